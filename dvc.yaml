@@ -1,0 +1,163 @@
+# Each stage lists the code that can change its result; tests/test_dependencies.py holds it to that.
+stages:
+  check:
+    matrix: {task: "${run}"}
+    cmd: python stages/check.py ${item.task}
+    deps:
+      - params.yaml
+      - stages/check.py
+      - src/svib/config
+    outs:
+      - data/${item.task}/attack_order.txt
+
+  prepare:
+    matrix: {task: "${run}"}
+    cmd: python stages/prepare.py ${item.task}
+    params:
+      - tasks.${item.task}.data
+    deps:
+      - stages/prepare.py
+      - src/svib/config/data.py
+      - src/svib/data
+      - src/svib/formats.py
+    outs:
+      - data/${item.task}/splits
+
+  finetune:
+    matrix: {task: "${run}"}
+    cmd: python stages/finetune.py ${item.task}
+    params:
+      - tasks.${item.task}.backbone
+    deps:
+      - data/${item.task}/splits
+      - stages/finetune.py
+      - src/svib/backbones
+      - src/svib/config/backbone.py
+      - src/svib/data/examples.py
+      - src/svib/devices.py
+      - src/svib/finetune.py
+      - src/svib/formats.py
+      - src/svib/heads/stored.py
+    outs:
+      - data/${item.task}/backbone
+
+  extract:
+    matrix: {task: "${run}"}
+    cmd: python stages/extract.py ${item.task}
+    deps:
+      - data/${item.task}/splits
+      - data/${item.task}/backbone
+      - stages/extract.py
+      - src/svib/backbones
+      - src/svib/config/backbone.py
+      - src/svib/data/examples.py
+      - src/svib/devices.py
+      - src/svib/extract.py
+      - src/svib/features.py
+      - src/svib/formats.py
+    outs:
+      - data/${item.task}/features
+
+  train:
+    matrix: {task: "${run}"}
+    cmd: python stages/train.py ${item.task}
+    params:
+      - tasks.${item.task}.head
+      - tasks.${item.task}.train
+      - tasks.${item.task}.grid
+    deps:
+      - data/${item.task}/splits
+      - data/${item.task}/backbone
+      - data/${item.task}/features
+      - stages/train.py
+      - src/svib/config/heads.py
+      - src/svib/data/examples.py
+      - src/svib/devices.py
+      - src/svib/features.py
+      - src/svib/formats.py
+      - src/svib/heads
+    outs:
+      - data/${item.task}/heads
+      - data/${item.task}/predictions.parquet
+
+  attack:
+    matrix: {task: "${run}"}
+    cmd: python stages/attack.py ${item.task}
+    params:
+      - tasks.${item.task}.attacks
+      - tasks.${item.task}.select
+    deps:
+      - data/${item.task}/attack_order.txt
+      - data/${item.task}/splits
+      - data/${item.task}/backbone
+      - data/${item.task}/heads
+      - data/${item.task}/predictions.parquet
+      - stages/attack.py
+      - src/svib/analysis/measures.py
+      - src/svib/analysis/selection.py
+      - src/svib/attacks
+      - src/svib/backbones
+      - src/svib/classifier.py
+      - src/svib/config/attacks.py
+      - src/svib/config/backbone.py
+      - src/svib/data/examples.py
+      - src/svib/devices.py
+      - src/svib/formats.py
+      - src/svib/heads/bank.py
+      - src/svib/heads/index.py
+      - src/svib/heads/objectives.py
+      - src/svib/heads/stored.py
+    outs:
+      - data/${item.task}/attacks.parquet
+
+  compare:
+    matrix: {task: "${run}"}
+    cmd: python stages/compare.py ${item.task}
+    params:
+      - tasks.${item.task}.attacks
+      - tasks.${item.task}.select
+    deps:
+      - data/${item.task}/attack_order.txt
+      - data/${item.task}/heads
+      - data/${item.task}/predictions.parquet
+      - data/${item.task}/attacks.parquet
+      - stages/compare.py
+      - src/svib/analysis
+      - src/svib/config/attacks.py
+      - src/svib/formats.py
+      - src/svib/heads/index.py
+      - src/svib/heads/objectives.py
+    outs:
+      - reports/${item.task}/heads.csv: {cache: false}
+      - reports/${item.task}/comparisons.csv: {cache: false}
+    metrics:
+      - reports/${item.task}/metrics.json: {cache: false}
+
+  report:
+    matrix: {task: "${run}"}
+    cmd: python stages/report.py ${item.task}
+    deps:
+      - reports/${item.task}/heads.csv
+      - reports/${item.task}/comparisons.csv
+      - stages/report.py
+      - src/svib/analysis/measures.py
+      - src/svib/analysis/tables.py
+      - src/svib/heads/objectives.py
+      - src/svib/report
+    outs:
+      - data/${item.task}/summary.txt
+      - reports/${item.task}/summary.md: {cache: false}
+    plots:
+      - reports/${item.task}/figures/sweep.png: {cache: false}
+      - reports/${item.task}/plots/accuracy.csv:
+          cache: false
+          template: bar_horizontal
+          x: accuracy
+          y: setting
+          title: "${item.task}: clean test accuracy"
+      - reports/${item.task}/plots/robustness.csv:
+          cache: false
+          template: bar_horizontal
+          x: accuracy
+          y: setting
+          title: "${item.task}: test accuracy under the first attack"

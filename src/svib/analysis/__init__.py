@@ -1,0 +1,1 @@
+"""From per-example records to tables, selection and tests. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Attacks propose adversarial examples; the evaluator judges them."""

@@ -1,0 +1,56 @@
+"""What passes between an attack and the evaluator."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from torch import Tensor
+
+from svib.classifier import Panel
+from svib.progress import Advance
+
+Raw = TypeVar("Raw", Tensor, list[str])
+
+
+@dataclass(frozen=True)
+class Assignment(Generic[Raw]):
+    """Clean examples, and in `todo` [heads, examples] which of them to attack on which head.
+
+    An attack calls `advance` with the number of those pairs that it has dealt with.
+    """
+
+    inputs: Raw
+    labels: Tensor
+    todo: Tensor
+    advance: Advance
+
+
+@dataclass(frozen=True)
+class Proposal(Generic[Raw]):
+    """`inputs[i]` is meant to fool head `heads[i]` in place of example `rows[i]`."""
+
+    heads: Tensor
+    rows: Tensor
+    inputs: Raw
+    variant: int = 0
+    queries: list[int] | None = None
+
+
+@dataclass(frozen=True)
+class Budget:
+    """`distance` measures a batch of proposals against the clean inputs, one number each. It
+    is infinite for a proposal that no limit would allow."""
+
+    distance: Callable[[Any, Any], Tensor]
+    limit: float = math.inf
+
+
+class Attack(Protocol):
+    """An attack's module."""
+
+    def budgets(self, config: Any) -> list[Budget]:
+        """One for each variant of the attack."""
+
+    def propose(self, config: Any, panel: Panel, work: Assignment[Any]) -> Iterator[Proposal[Any]]:
+        """One input for each variant and each pair of `work.todo`."""

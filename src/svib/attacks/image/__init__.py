@@ -1,0 +1,1 @@
+"""Attacks on pixels in [0, 1]."""

@@ -1,0 +1,95 @@
+"""The targeted L2 attack of Carlini and Wagner (2017), with a search on c for each example."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from svib.attacks.base import Assignment, Budget, Proposal
+from svib.attacks.image.budget import norm_ball
+from svib.classifier import Panel
+from svib.config.attacks import CwConfig
+from svib.progress import Advance
+
+# The target must lead by this share of the clean logits' range, so that rounding in another
+# batch cannot undo a success.
+SAFETY = 1e-4
+# A network flattens along the way, so it needs a larger c than its tangent does.
+HEADROOM = 5
+# More momentum overshoots the boundary, and ends farther away in as many steps.
+ADAM_BETAS = (0.5, 0.999)
+
+
+def budgets(config: CwConfig) -> list[Budget]:
+    return [norm_ball(2)]
+
+
+def propose(config: CwConfig, panel: Panel, work: Assignment[Tensor]) -> Iterator[Proposal[Tensor]]:
+    """Pairs of head and example share batches, whichever head they belong to."""
+    pairs = work.todo.nonzero()
+    for start in range(0, len(pairs), panel.backbone.batch_size):
+        heads, rows = pairs[start : start + panel.backbone.batch_size].T
+
+        def classify(pixels: Tensor, heads: Tensor = heads) -> Tensor:
+            return panel.paired_logits(panel.backbone(pixels), heads)
+
+        clean = work.inputs[rows].to(panel.backbone.device)
+        yield Proposal(heads, rows, nearest(classify, clean, config, work.advance))
+
+
+def nearest(
+    classify: Callable[[Tensor], Tensor], clean: Tensor, config: CwConfig, advance: Advance
+) -> Tensor:
+    """For each image the nearest one found in the target class, or else the image itself.
+
+    Minimises `distance^2 + c * max(shortfall, 0)` with Adam. Pixels are clipped to the box, since
+    the tanh change of variables all but freezes those at 0 or 1, which is most of a digit.
+    Each value of c starts where the last one ended.
+    """
+    pixels = clean.clone().requires_grad_()
+    logits = classify(pixels)
+    safety = SAFETY * (logits.amax(1) - logits.amin(1)).detach()
+    is_target = torch.arange(logits.shape[1], device=clean.device) == config.target
+
+    def shortfall(logits: Tensor) -> Tensor:
+        rival = logits.masked_fill(is_target, -math.inf).amax(1)
+        return rival - logits[:, config.target] + config.confidence + safety
+
+    c = _initial_c(shortfall(logits), pixels, config)
+    too_low, enough = torch.zeros_like(c), torch.full_like(c, math.inf)
+    best, best_squared = clean.clone(), torch.full_like(c, math.inf)
+    for _ in range(config.searches):
+        optimiser = torch.optim.Adam([pixels], config.lr, ADAM_BETAS)
+        reached = torch.zeros_like(c, dtype=torch.bool)
+        for step in range(config.steps):
+            short = shortfall(classify(pixels))
+            squared = (pixels - clean).square().flatten(1).sum(1)
+            optimiser.zero_grad()
+            (squared + c * short.relu()).sum().backward()
+            with torch.no_grad():
+                # Early successes may be left over from the last c.
+                reached |= (short <= 0) & (step >= config.steps // 2)
+                better = (short <= 0) & (squared < best_squared)
+                best = torch.where(better.view(-1, 1, 1, 1), pixels, best)
+                best_squared = torch.where(better, squared, best_squared)
+                # A falling step size lets a short run settle on the boundary.
+                decay = (1 + math.cos(math.pi * step / config.steps)) / 2
+                optimiser.param_groups[0]["lr"] = config.lr * decay
+                optimiser.step()
+                pixels.clamp_(0, 1)
+            advance(len(clean) / (config.searches * config.steps))
+        too_low, enough = torch.where(reached, too_low, c), torch.where(reached, c, enough)
+        middle = torch.where(too_low > 0, (too_low * enough).sqrt(), enough / 3)
+        c = torch.where(enough.isinf(), 10 * c, middle)
+    return best
+
+
+def _initial_c(short: Tensor, pixels: Tensor, config: CwConfig) -> Tensor:
+    """Unless given, a multiple of the c that a linear classifier would need. That is free of
+    the logits' scale, which differs between objectives."""
+    if config.initial_c is not None:
+        return torch.full_like(short, config.initial_c)
+    (gradient,) = torch.autograd.grad(short.sum(), pixels)
+    linear = 2 * short.detach() / gradient.square().flatten(1).sum(1)
+    return torch.where(linear.isfinite(), HEADROOM * linear, 1.0)

@@ -1,0 +1,82 @@
+"""Any attack of torchattacks, one head at a time."""
+
+import inspect
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from svib.attacks.base import Assignment, Budget, Proposal
+from svib.attacks.image.budget import norm_ball
+from svib.attacks.libraries import blamed_on, require, seeded
+from svib.classifier import Panel
+from svib.config.attacks import TorchattacksConfig
+from svib.config.section import choices
+from svib.errors import UserError
+
+# These hold kernels for exactly three channels.
+COLOUR_ONLY = ("TIFGSM", "PIFGSM", "PIFGSMPP")
+ORDERS = {"Linf": math.inf, "L2": 2, "L1": 1}
+
+
+class _ToGrey(nn.Module):
+    def forward(self, pixels: Tensor) -> Tensor:
+        return pixels.mean(1, keepdim=True)
+
+
+def build(config: TorchattacksConfig, model: nn.Module, classes: int = 10) -> Any:
+    require("torchattacks")
+    import torchattacks
+
+    known = {
+        name: member
+        for name, member in inspect.getmembers(torchattacks, inspect.isclass)
+        if member.__module__.startswith("torchattacks.attacks.")
+    }
+    if config.name not in known:
+        raise UserError(f"torchattacks has no {config.name}; {choices(config.name, known)}")
+    accepted = list(inspect.signature(known[config.name]).parameters)[1:]
+    for option in config.options:
+        if option not in accepted:
+            raise UserError(f"{config.name} has no option {option}; {choices(option, accepted)}")
+    # Left alone, some attacks assume ten classes and seed from the clock.
+    implied = {"n_classes": classes, "seed": config.seed}
+    options = {key: value for key, value in implied.items() if key in accepted} | config.options
+    with blamed_on(config):
+        attack = known[config.name](model, **options)
+        if config.target is not None:
+            attack.set_mode_targeted_by_label(quiet=True)
+    return attack
+
+
+def budgets(config: TorchattacksConfig) -> list[Budget]:
+    """The attack's own `eps` in its own norm. One without a bound is measured in L2."""
+    attack = build(config, nn.Linear(1, 1))
+    radius = getattr(attack, "eps", None)
+    if radius is None:
+        return [norm_ball(2)]
+    norm = getattr(attack, "norm", "L2" if config.name.endswith("L2") else "Linf")
+    with blamed_on(config):
+        return [norm_ball(ORDERS[norm], float(radius))]
+
+
+def propose(
+    config: TorchattacksConfig, panel: Panel, work: Assignment[Tensor]
+) -> Iterator[Proposal[Tensor]]:
+    device = panel.backbone.device
+    as_colour = config.name in COLOUR_ONLY and work.inputs.shape[1] == 1
+    finish = _ToGrey() if as_colour else nn.Identity()
+    for head, todo in enumerate(work.todo):
+        if not todo.any():
+            continue
+        attack = build(config, nn.Sequential(finish, panel.classifier(head)).eval(), panel.classes)
+        for batch, rows in enumerate(todo.nonzero()[:, 0].split(panel.backbone.batch_size)):
+            pixels = work.inputs[rows].to(device).repeat(1, 3 if as_colour else 1, 1, 1)
+            labels = work.labels[rows].to(device)
+            goal = labels if config.target is None else torch.full_like(labels, config.target)
+            with seeded((config.seed + batch) % 2**32), blamed_on(config):
+                proposed = finish(attack(pixels, goal).detach())
+            yield Proposal(torch.full_like(rows, head), rows, proposed)
+            work.advance(len(rows))

@@ -1,0 +1,101 @@
+"""Any classification recipe of TextAttack, one head at a time."""
+
+import zlib
+from collections.abc import Iterator
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from svib.attacks.base import Assignment, Budget, Proposal
+from svib.attacks.libraries import blamed_on, seeded
+from svib.attacks.text.budget import edit_ball
+from svib.attacks.text.queries import Memory, ask
+from svib.attacks.text.textattack_import import import_textattack, no_nltk_downloads
+from svib.backbones.text import TextBackbone
+from svib.classifier import Panel
+from svib.config.attacks import TextAttackConfig
+from svib.config.section import choices
+from svib.errors import UserError
+
+textattack = import_textattack()
+
+
+class Victim(textattack.models.wrappers.ModelWrapper):  # type: ignore[name-defined,misc]
+    """One head of a panel as TextAttack sees it. Heads share `memory`, and so the backbone."""
+
+    def __init__(self) -> None:
+        # Recipes are built once, and inspect these before there is a head to attack.
+        self.model = self.tokenizer = None
+
+    def aim(self, panel: Panel, head: int, memory: Memory) -> None:
+        self._panel, self._head, self._memory = panel, head, memory
+        self._backbone = cast(TextBackbone, panel.backbone)
+
+    def __call__(self, texts: list[str]) -> Tensor:
+        """Probabilities, since TextAttack takes logits that sum to 1 for them, and in float64,
+        since its search gives up on a saturated softmax."""
+        (logits,) = ask(self._panel, [(self._memory, texts)])
+        return torch.from_numpy(logits[:, self._head]).softmax(-1)
+
+    def _tokenize(self, texts: list[str]) -> list[list[str]]:
+        tokenize = self._backbone.tokenize
+        return [tokenize.inner.convert_ids_to_tokens(ids) for ids in tokenize(texts)]
+
+    def get_grad(self, text: str) -> dict[str, Any]:
+        """The gradient of the loss at the predicted class, for each token's embedding."""
+        embedded: list[Tensor] = []
+
+        def watch(module: Any, inputs: Any, output: Tensor) -> None:
+            embedded.append(output.requires_grad_())
+
+        with self._backbone.model.get_input_embeddings().register_forward_hook(watch):
+            logits = self._panel.classifier(self._head)([text]).double()
+        (gradient,) = torch.autograd.grad(-logits.log_softmax(-1).max(), embedded)
+        ids = torch.tensor(self._backbone.tokenize([text]))
+        return {"ids": ids, "gradient": gradient[0].cpu().numpy()}
+
+
+def build(config: TextAttackConfig, victim: Victim) -> Any:
+    """`config.name` is a recipe's class, or its name on TextAttack's command line."""
+    recipes = vars(textattack.attack_recipes)
+    known = {name: name for name in recipes if name[0].isupper() and name != "AttackRecipe"}
+    for name, path in textattack.attack_args.ATTACK_RECIPE_NAMES.items():
+        known[name] = path.rpartition(".")[2]
+    if config.name not in known:
+        raise UserError(f"TextAttack has no recipe {config.name}; {choices(config.name, known)}")
+    with blamed_on(config), no_nltk_downloads():
+        attack = recipes[known[config.name]].build(victim, **config.options)
+    goals = textattack.goal_functions
+    if not isinstance(
+        attack.goal_function, goals.UntargetedClassification | goals.TargetedClassification
+    ):
+        raise UserError(f"{config.name} does not try to change a predicted class; choose another")
+    if config.query_budget is not None:
+        attack.goal_function.query_budget = config.query_budget
+    return attack
+
+
+def budgets(config: TextAttackConfig) -> list[Budget]:
+    """The recipe's edit distance, where it has one. Its other constraints are its own to keep."""
+    constraints = build(config, Victim()).constraints
+    limits = [c.max_edit_distance for c in constraints if hasattr(c, "max_edit_distance")]
+    return [edit_ball(*limits[:1])]
+
+
+def propose(
+    config: TextAttackConfig, panel: Panel, work: Assignment[list[str]]
+) -> Iterator[Proposal[list[str]]]:
+    victim = Victim()
+    attack = build(config, victim)
+    for row, text in enumerate(work.inputs):
+        memory: Memory = {}
+        for head in work.todo[:, row].nonzero():
+            victim.aim(panel, int(head), memory)
+            attack.clear_cache()  # It holds the last head's answers.
+            # Seeded by the text, so that the order of examples does not matter.
+            with seeded(zlib.crc32(text.encode(), config.seed)), blamed_on(config):
+                result = attack.attack(text, int(work.labels[row]))
+            proposed = result.perturbed_result.attacked_text.text
+            yield Proposal(head, torch.tensor([row]), [proposed], queries=[result.num_queries])
+            work.advance(1)

@@ -1,0 +1,43 @@
+"""Probability weighted word saliency (Ren et al. 2019): words swapped for WordNet synonyms."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from svib.attacks.base import Assignment, Budget, Proposal
+from svib.attacks.text.lexicon import STOP_WORDS, synonyms
+from svib.attacks.text.queries import propose_with
+from svib.attacks.text.search import Recipe
+from svib.attacks.text.words import Words
+from svib.classifier import Panel
+from svib.config.attacks import PwwsConfig
+
+RECIPE = Recipe(lambda text, index, word: synonyms(word), weigh_by_best_replacement=True)
+
+
+def swapped_words(clean: str, proposed: str) -> float:
+    """How many words became a synonym; infinite if a word changed in any other way."""
+    before, after = Words.of(clean).words, Words.of(proposed).words
+    if len(before) != len(after):
+        return math.inf
+    swaps = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
+    for old, new in swaps:
+        # A synonym such as "Dr." is read back without its punctuation.
+        if old in STOP_WORDS or all(Words.of(word).words != (new,) for word in synonyms(old)):
+            return math.inf
+    return len(swaps)
+
+
+def budgets(config: PwwsConfig) -> list[Budget]:
+    def distance(clean: list[str], proposed: list[str]) -> Tensor:
+        return torch.tensor(list(map(swapped_words, clean, proposed)), dtype=torch.float64)
+
+    return [Budget(distance)]
+
+
+def propose(
+    config: PwwsConfig, panel: Panel, work: Assignment[list[str]]
+) -> Iterator[Proposal[list[str]]]:
+    return propose_with(RECIPE, panel, work)

@@ -1,0 +1,105 @@
+"""The greedy word search behind DeepWordBug and PWWS, for all heads of one example in step.
+
+Words are ranked once and tried in that order. A word's best replacement is kept if it raises the
+score, and the search stops at the first wrong prediction. Stop words are left alone.
+"""
+
+from collections.abc import Callable, Collection, Generator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from rapidfuzz.distance import Levenshtein
+from scipy.special import softmax
+
+from svib.attacks.text.lexicon import STOP_WORDS
+from svib.attacks.text.words import Words
+
+UNKNOWN = "[UNK]"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`replacements(text, index, word)` depends on nothing else, so that heads share queries."""
+
+    replacements: Callable[[str, int, str], Collection[str]]
+    weigh_by_best_replacement: bool = False
+    max_edits: int | None = None
+
+
+class Answers(NamedTuple):
+    """Both are [queries, heads]. The score is the probability of the wrong classes."""
+
+    score: NDArray[np.float64]
+    fooled: NDArray[np.bool_]
+
+
+@dataclass
+class Attempt:
+    """One head's search so far. `queries` counts what it would have asked on its own."""
+
+    head: int
+    order: list[int]
+    current: Words
+    score: float
+    queries: int
+    fooled: bool = False
+
+
+Search = Generator[list[str], Answers, list[Attempt]]
+"""Yields texts, is sent their answers, and returns each head's finished attempt."""
+
+
+def search(recipe: Recipe, text: str, heads: Sequence[int]) -> Search:
+    clean = Words.of(text)
+    options = {
+        index: set(recipe.replacements(text, index, word)) - {word}
+        for index, word in enumerate(clean.words)
+        if word not in STOP_WORDS
+    }
+
+    def candidates(current: Words, index: int) -> dict[str, str]:
+        """Each allowed text with the word that makes it, sorted, which is how ties are broken."""
+        before, after = current.around(index)
+        texts = sorted((before + word + after, word) for word in options[index])
+        if (limit := recipe.max_edits) is None:
+            return dict(texts)
+        return {
+            t: w for t, w in texts if Levenshtein.distance(text, t, score_cutoff=limit) <= limit
+        }
+
+    blanked = [UNKNOWN.join(clean.around(index)) for index in options]
+    swaps = [candidates(clean, i) for i in options] if recipe.weigh_by_best_replacement else []
+    groups = [[text], blanked, *swaps]
+    answers = yield list(chain(*groups))
+    start, importance, *swap_scores = (answers.score[span] for span in _spans(groups))
+    if swaps:
+        best = np.stack([scores.max(0, initial=0.0) for scores in swap_scores])
+        importance = softmax(importance, axis=0) * best
+    ranked = np.array(list(options), int)[np.argsort(-importance, axis=0, kind="stable")]
+    asked = len(answers.score)
+    attempts = [Attempt(h, ranked[:, h].tolist(), clean, start[0, h], asked) for h in heads]
+
+    for rank in range(len(options)):
+        active = [attempt for attempt in attempts if not attempt.fooled]
+        if not active:
+            break
+        offers = [candidates(attempt.current, attempt.order[rank]) for attempt in active]
+        answers = yield list(chain(*offers))
+        for attempt, offer, span in zip(active, offers, _spans(offers), strict=True):
+            attempt.queries += len(offer)
+            scores = answers.score[span, attempt.head]
+            if offer and scores.max() > attempt.score:
+                choice = int(scores.argmax())
+                word = list(offer.values())[choice]
+                attempt.current = attempt.current.replace(attempt.order[rank], word)
+                attempt.score = scores[choice]
+                attempt.fooled = answers.fooled[span, attempt.head][choice]
+    return attempts
+
+
+def _spans(groups: Sequence[Collection[str]]) -> list[slice]:
+    """Where each group lies once they are chained."""
+    return [slice(*ends) for ends in pairwise(accumulate(map(len, groups), initial=0))]

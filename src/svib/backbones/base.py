@@ -1,0 +1,49 @@
+"""What the rest of the pipeline needs of a backbone."""
+
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from svib.data.examples import Examples
+from svib.errors import UserError, first_line
+
+Inputs = Tensor | list[str]
+"""Raw inputs: pixels in [0, 1] as [batch, channels, height, width], or strings."""
+
+
+class Backbone(nn.Module):
+    """Raw inputs in, features [batch, width] out."""
+
+    width: int
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def batch_size(self) -> int:
+        """How many inputs keep the device busy without filling its memory."""
+        raise NotImplementedError
+
+    def freeze(self) -> Self:
+        return self.requires_grad_(False).eval()
+
+
+def raw_inputs(examples: Examples) -> Inputs:
+    if examples.is_text:
+        return list(examples.values)
+    return torch.from_numpy(np.asarray(examples.values, np.float32) / 255)
+
+
+@torch.no_grad()
+def check_fit(backbone: Backbone, examples: Examples, key: str) -> None:
+    """Stop unless the backbone can read the examples. `key` names its params in the message."""
+    try:
+        backbone.eval()(raw_inputs(examples[:1]))
+    except (RuntimeError, AssertionError, ValueError) as error:
+        raise UserError(
+            f"{key}: the model cannot read this data ({first_line(error)}); "
+            "choose another size or model"
+        ) from error

@@ -1,0 +1,81 @@
+"""A timm model as an encoder of raw pixels."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import timm
+import torch
+from timm.layers import BatchNormAct2d, ConvNormAct
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from svib.backbones.base import Backbone
+from svib.config.backbone import BackboneConfig
+
+CPU_BATCH_PIXELS = 2**20
+GPU_BATCH_PIXELS = 2**22
+
+
+class ImageBackbone(Backbone):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, model: Any, size: int | None = None) -> None:
+        super().__init__()
+        settings = model.pretrained_cfg
+        model.reset_classifier(0)
+        self.model = model.to(memory_format=torch.channels_last)
+        self.size: int = size or settings["input_size"][-1]
+        self.width = model.head_hidden_size
+        for name in ("mean", "std"):
+            values = torch.tensor(settings[name]).view(1, -1, 1, 1)
+            self.register_buffer(name, values, persistent=False)
+
+    @classmethod
+    def pretrained(cls, config: BackboneConfig) -> Self:
+        if Path(config.model).is_dir():
+            name = f"local-dir:{config.model}"
+        else:
+            name = f"hf-hub:{config.model}" + (f"@{config.revision}" if config.revision else "")
+        return cls(timm.create_model(name, pretrained=True), config.size)
+
+    @property
+    def batch_size(self) -> int:
+        pixels = CPU_BATCH_PIXELS if self.device.type == "cpu" else GPU_BATCH_PIXELS
+        return max(1, pixels // self.size**2)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        # A grey image broadcasts to three channels here.
+        inputs = (resize(pixels.to(self.mean), self.size) - self.mean) / self.std
+        features: Tensor = self.model(inputs.contiguous(memory_format=torch.channels_last))
+        return features
+
+    def train(self, mode: bool = True) -> Self:
+        """Fine-tuning keeps the pretrained BatchNorm statistics."""
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.eval()
+        return self
+
+    def freeze(self) -> Self:
+        super().freeze()
+        # Only in this block is it certain that nothing else reads the convolution's output.
+        for block in [module for module in self.modules() if type(module) is ConvNormAct]:
+            if isinstance(block.bn, BatchNormAct2d):
+                block.conv = nn.utils.fuse_conv_bn_eval(block.conv, block.bn)
+                block.bn = block.bn.act
+        return self
+
+
+def resize(pixels: Tensor, size: int) -> Tensor:
+    """Bilinear resizing as two products, since `interpolate` has a racy gradient on CUDA."""
+    if pixels.shape[-2:] == (size, size):
+        return pixels
+    rows, columns = (
+        F.interpolate(
+            torch.eye(n, dtype=pixels.dtype, device=pixels.device)[None], size, mode="linear"
+        )[0]
+        for n in pixels.shape[-2:]
+    )
+    return rows.T @ pixels @ columns

@@ -1,0 +1,47 @@
+"""A task's backbone on disk: which model it is, and its weights if they were fine-tuned."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from svib.backbones.base import Backbone
+from svib.config.backbone import BackboneConfig
+from svib.errors import UserError, first_line
+from svib.formats import read_manifest, write_manifest
+
+WEIGHTS = "weights.safetensors"
+
+
+def open_pretrained(inputs: str, config: BackboneConfig) -> Backbone:
+    try:
+        # Each import takes seconds, and a task needs one of the two.
+        if inputs == "text":
+            from svib.backbones.text import TextBackbone
+
+            return TextBackbone.pretrained(config)
+        from svib.backbones.image import ImageBackbone
+
+        return ImageBackbone.pretrained(config)
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise UserError(
+            f"cannot load {config.model} as a backbone for {inputs} ({first_line(error)}); "
+            "check the task's backbone in params.yaml, and that huggingface.co can be reached"
+        ) from error
+
+
+def save_backbone(folder: Path, inputs: str, config: BackboneConfig, backbone: Backbone) -> None:
+    write_manifest(folder, inputs=inputs, backbone=config.model_dump())
+    if config.finetune:
+        state = {key: value.cpu().contiguous() for key, value in backbone.state_dict().items()}
+        save_file(state, folder / WEIGHTS)
+
+
+def load_backbone(folder: Path, device: torch.device) -> Backbone:
+    """The stored backbone, frozen."""
+    manifest = read_manifest(folder)
+    config = BackboneConfig.model_validate(manifest["backbone"])
+    backbone = open_pretrained(manifest["inputs"], config)
+    if config.finetune:
+        backbone.load_state_dict(load_file(folder / WEIGHTS))
+    return backbone.freeze().to(device)

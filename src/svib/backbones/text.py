@@ -1,0 +1,84 @@
+"""A Hugging Face encoder as an encoder of raw strings."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import AutoModel, AutoTokenizer
+
+from svib.backbones import bert
+from svib.backbones.base import Backbone
+from svib.backbones.tokens import Tokenizer, Tokens
+from svib.config.backbone import BackboneConfig
+
+# Tokens times width in one pass. On a CPU the activations should stay in the cache.
+CPU_BATCH_VALUES = 2**19
+GPU_BATCH_VALUES = 2**24
+
+
+class TextBackbone(Backbone):
+    """Features are the pooler's output where there is one, else the first token's last state."""
+
+    def __init__(self, model: Any, tokenizer: Any, max_tokens: int | None = None) -> None:
+        super().__init__()
+        limit = min(model.config.max_position_embeddings, tokenizer.model_max_length)
+        if max_tokens is not None and max_tokens > limit:
+            raise ValueError(f"max_tokens is {max_tokens}, and this model reads at most {limit}")
+        self.model = model
+        self.tokenize = Tokenizer(tokenizer, max_tokens or limit)
+        self.width = model.config.hidden_size
+
+    @classmethod
+    def pretrained(cls, config: BackboneConfig) -> Self:
+        source: dict[str, Any] = {"revision": config.revision, "trust_remote_code": False}
+        model, loading = AutoModel.from_pretrained(
+            config.model,
+            use_safetensors=True,
+            output_loading_info=True,
+            dtype=torch.float32,
+            **source,
+        )
+        if any(key.startswith("pooler.") for key in loading["missing_keys"]):
+            model.pooler = None  # Its weights would be random, and different at each load.
+        tokenizer = AutoTokenizer.from_pretrained(config.model, **source)
+        return cls(model, tokenizer, config.max_tokens)
+
+    @property
+    def batch_size(self) -> int:
+        return 1024  # `encode` cuts it further, by length.
+
+    def forward(self, texts: Sequence[str]) -> Tensor:
+        if isinstance(texts, str):
+            raise TypeError("expected a list of strings; wrap a single text in a list")
+        return self.encode(self.tokenize(texts))
+
+    def encode(self, sequences: Sequence[Tokens]) -> Tensor:
+        """Features of token sequences, computed in batches of similar length."""
+        values = CPU_BATCH_VALUES if self.device.type == "cpu" else GPU_BATCH_VALUES
+        order = sorted(range(len(sequences)), key=lambda row: -len(sequences[row]))
+        parts = [next(self.parameters()).new_empty(0, self.width)]
+        start = 0
+        while start < len(order):
+            count = max(1, values // (self.width * len(sequences[order[start]])))
+            parts.append(self._encode_batch([sequences[i] for i in order[start : start + count]]))
+            start += count
+        return torch.cat(parts)[torch.from_numpy(np.argsort(order))]
+
+    def _encode_batch(self, sequences: list[Tokens]) -> Tensor:
+        lengths = np.array([len(tokens) for tokens in sequences])
+        real = np.arange(lengths.max()) < lengths[:, None]
+        padded = np.full(real.shape, self.tokenize.inner.pad_token_id or 0)
+        padded[real] = np.concatenate(sequences)
+        ids, mask = (
+            torch.from_numpy(array).to(self.device, non_blocking=True) for array in (padded, real)
+        )
+        if bert.is_plain_bert(self.model.config):
+            states = bert.first_token_state(self.model, ids, mask)
+        else:
+            states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+        pooler = getattr(self.model, "pooler", None)
+        if isinstance(pooler, torch.nn.Linear):  # ALBERT keeps the activation apart.
+            return pooler(states[:, 0]).tanh()
+        return states[:, 0] if pooler is None else pooler(states)

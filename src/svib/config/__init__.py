@@ -1,0 +1,1 @@
+"""`params.yaml` as validated, frozen, typed objects: one module a section."""

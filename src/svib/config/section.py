@@ -1,0 +1,71 @@
+"""What all sections of `params.yaml` share."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+class BadKey(ValueError):
+    """A fault at `key`, a dotted path below the section that is being validated."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(problem)
+        self.key = key
+
+
+def choices(word: object, known: Collection[str]) -> str:
+    """The cure for a name that is not among `known`."""
+    by_lower = {name.lower(): name for name in known}
+    close = get_close_matches(str(word).lower(), by_lower, n=1)
+    return f"did you mean {by_lower[close[0]]}?" if close else f"choose from {', '.join(known)}"
+
+
+def refuse_unknown(given: Collection[Any], known: Collection[str], prefix: str = "") -> None:
+    for key in given:
+        if key not in known:
+            raise BadKey(f"{prefix}{key}", f"unknown key; {choices(key, known)}")
+
+
+def number(value: float) -> str:
+    """A setting's value as it appears in names: short, and never the same for two values."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    # A queued sweep hands each run a scalar where the file had a list.
+    return tuple(value) if isinstance(value, list | tuple) else (value,)
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not values:
+        raise ValueError("is empty; list at least one value")
+    for position, value in enumerate(values):
+        if value in values[:position]:
+            raise ValueError(f"lists {value} twice; remove one")
+    return values
+
+
+LISTED = BeforeValidator(_as_tuple)
+DISTINCT = AfterValidator(_distinct)
+
+Count = Annotated[int, Field(gt=0)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return list(cls.model_fields)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            refuse_unknown(given, cls.known_keys())
+        return given

@@ -1,0 +1,1 @@
+"""Data sources, splits, and their stored form."""

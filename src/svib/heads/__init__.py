@@ -1,0 +1,1 @@
+"""The objectives, the bank of heads, the one loss and the training loop."""

@@ -1,0 +1,65 @@
+"""Heads of one shape, stacked so that one product serves them all."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+Weights = dict[str, Tensor]
+"""One head: `<layer>_weight` [in, out] and `<layer>_bias` [out] for the layers `hidden0`, ...,
+`mean`, `scale` (learned variance only) and `classifier`, and for a class marginal `class_means`
+[classes, latent]. A backbone's own classifier has the layer `classifier` alone."""
+
+MIN_SCALE = 1e-8  # Keeps log(scale) finite where softplus underflows.
+
+
+class Bank(nn.Module):
+    def __init__(self, stacked: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.weights = nn.ParameterDict(
+            {name: nn.Parameter(value, requires_grad=False) for name, value in stacked.items()}
+        )
+        self.depth = sum(name.startswith("hidden") for name in stacked) // 2
+
+    @classmethod
+    def stack(cls, heads: Sequence[Weights]) -> "Bank":
+        """Stack the tensors that all of `heads` have."""
+        shared = [name for name in heads[0] if all(name in head for head in heads)]
+        return cls({name: torch.stack([head[name] for head in heads]) for name in shared})
+
+    def __len__(self) -> int:
+        return len(self.weights["classifier_bias"])
+
+    def head(self, index: int) -> Weights:
+        return {name: value.detach()[index] for name, value in self.weights.items()}
+
+    def single(self, index: int) -> "Bank":
+        """A bank of one head, which shares this bank's memory."""
+        return Bank({name: value[None] for name, value in self.head(index).items()})
+
+    def encode(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+        """[heads, batch, width] to the latent's mean and scale; None stands for unit scale."""
+        hidden = self._hidden(features)
+        if "scale_weight" not in self.weights:
+            return self._affine("mean", hidden), None
+        return self._affine("mean", hidden), F.softplus(self._affine("scale", hidden)) + MIN_SCALE
+
+    def classify(self, latent: Tensor) -> Tensor:
+        return self._affine("classifier", latent)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Predict from the mean: [batch, width] to logits [heads, batch, classes]."""
+        latent = features.expand(len(self), -1, -1)
+        if "mean_weight" in self.weights:
+            latent = self._affine("mean", self._hidden(latent))
+        return self.classify(latent)
+
+    def _hidden(self, values: Tensor) -> Tensor:
+        for layer in range(self.depth):
+            values = self._affine(f"hidden{layer}", values).relu_()
+        return values
+
+    def _affine(self, layer: str, values: Tensor) -> Tensor:
+        bias = self.weights[f"{layer}_bias"].unsqueeze(1)
+        return torch.baddbmm(bias, values, self.weights[f"{layer}_weight"])

@@ -1,0 +1,86 @@
+"""The one loss: equation 14 of the paper, with the exact entropy.
+
+cross_entropy + w * rate - lambda * entropy
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from svib.heads.bank import Bank
+from svib.heads.objectives import HeadSpec
+
+
+class Coefficients(NamedTuple):
+    """What makes each head of a bank follow its own objective. Each is [heads, 1]."""
+
+    rate: Tensor
+    entropy: Tensor
+    smoothing: Tensor
+    noise: Tensor
+
+
+def coefficients(heads: Sequence[HeadSpec], epoch: int, epochs: int) -> Tensor:
+    """The fields of `Coefficients`, stacked as [4, heads, 1]."""
+    rows = [
+        (
+            head.rate_weight(epoch, epochs),
+            head.knobs.get("lambda", 0.0),
+            head.knobs.get("smoothing", 0.0),
+            float(head.marginal is not None),
+        )
+        for head in heads
+    ]
+    return torch.tensor(rows, dtype=torch.float64).T.unsqueeze(-1)
+
+
+def loss(
+    bank: Bank,
+    features: Tensor,
+    labels: Tensor,
+    noise: Tensor,
+    weight: Coefficients,
+    sampled_rate: bool = False,
+) -> Tensor:
+    """Each head's loss [heads], from `features` [heads, batch, width], `labels` [heads, batch]
+    and standard normal `noise` [heads, batch, latent]."""
+    mean, scale = bank.encode(features)
+    noise = noise * weight.noise.unsqueeze(-1)
+    latent = mean + (noise if scale is None else scale * noise)
+    log_p = bank.classify(latent).log_softmax(-1)
+
+    classes = torch.arange(log_p.shape[-1], device=labels.device)
+    one_hot = (labels.unsqueeze(-1) == classes).to(log_p.dtype)
+    # A product, because the gradient of indexing is summed in a varying order on CUDA.
+    centre = one_hot @ bank.weights["class_means"] if "class_means" in bank.weights else None
+    if sampled_rate and centre is not None:
+        rate = log_ratio(latent - centre, noise, scale)
+    else:
+        rate = divergence(mean if centre is None else mean - centre, scale)
+
+    fit = cross_entropy(log_p, one_hot, weight.smoothing)
+    return (fit + weight.rate * rate - weight.entropy * entropy(log_p)).mean(-1)
+
+
+def cross_entropy(log_p: Tensor, one_hot: Tensor, smoothing: Tensor) -> Tensor:
+    return -(1 - smoothing) * (one_hot * log_p).sum(-1) - smoothing * log_p.mean(-1)
+
+
+def entropy(log_p: Tensor) -> Tensor:
+    return -(log_p.exp() * log_p).sum(-1)
+
+
+def divergence(offset: Tensor, scale: Tensor | None) -> Tensor:
+    """KL(N(offset, scale^2) || N(0, I))."""
+    twice = offset.square()
+    if scale is not None:
+        twice = twice + scale.square() - 1 - 2 * scale.log()
+    return 0.5 * twice.sum(-1)
+
+
+def log_ratio(offset: Tensor, noise: Tensor, scale: Tensor | None) -> Tensor:
+    """log e(z|x) - log b(z|y) at the sample z that `noise` gave, `offset` from b's mean."""
+    ratio = 0.5 * (offset.square() - noise.square())
+    return (ratio if scale is None else ratio - scale.log()).sum(-1)

@@ -1,0 +1,17 @@
+"""Where a task's files lie in a project. `dvc.yaml` names the same paths."""
+
+from pathlib import Path
+
+
+class Layout:
+    def __init__(self, task: str, root: Path = Path()) -> None:
+        data = root / "data" / task
+        self.attack_order = data / "attack_order.txt"
+        self.splits = data / "splits"
+        self.backbone = data / "backbone"
+        self.features = data / "features"
+        self.heads = data / "heads"
+        self.predictions = data / "predictions.parquet"
+        self.attacks = data / "attacks.parquet"
+        self.summary = data / "summary.txt"
+        self.reports = root / "reports" / task

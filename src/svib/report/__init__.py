@@ -1,0 +1,1 @@
+"""Figures and summaries of the tables. Nothing here imports torch."""

@@ -1,0 +1,107 @@
+"""The paper's figure 2: accuracy and robustness against beta, lambda and rho."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from svib.config.section import number
+from svib.heads.objectives import KNOBS, OBJECTIVES, PRETRAINED
+from svib.report.style import COLOURS, SYMBOLS, count_column, measure_label, objective_label
+
+MARKERS = "os^Dv<>PX*"
+BASELINES = {"mle": "--", PRETRAINED: ":"}
+
+
+def sweep_figure(task: str, heads: pd.DataFrame, measures: list[str]) -> Figure:
+    """A column for each measure, and a row for each knob that the grid varies."""
+    heads = heads[~heads["failed"]]
+    used = [knob for knob in KNOBS if heads[knob].notna().any()]
+    knobs = [knob for knob in used if heads[knob].nunique() > 1] or used or ["beta"]
+    knobs += [k for k in used if k not in knobs and _shows_more(heads, k, knobs)]
+    size = (max(7.0, 2.6 * len(measures)), 2.3 * len(knobs) + 1.3)
+    figure = Figure(figsize=size, layout="constrained")
+    grid = figure.subplots(len(knobs), len(measures), sharey="col", squeeze=False)
+    for knob, row in zip(knobs, grid, strict=True):
+        for measure, axes in zip(measures, row, strict=True):
+            _panel(axes, heads, knob, measure)
+    for measure, axes in zip(measures, grid[0], strict=True):
+        counts = heads[count_column(measure)].dropna()
+        count = "-".join(dict.fromkeys(f"{n:,.0f}" for n in (counts.min(), counts.max())))
+        axes.set_title(f"{measure_label(measure)}\n{count} test examples", fontsize=10)
+    entries = {
+        label: handle
+        for axes in grid.flat
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    entries["selected on validation"] = Line2D(
+        [], [], ls="", marker="o", ms=11, mfc="none", c="0.3"
+    )
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=6, frameon=False)
+    figure.suptitle(
+        f"{task}: mean and standard deviation over {heads['seed'].nunique()} seeds. "
+        "Higher is better; each column has its own scale.",
+        fontsize=10,
+    )
+    return figure
+
+
+def _shows_more(heads: pd.DataFrame, knob: str, shown: list[str]) -> bool:
+    """Whether some head would be in no row without a row for `knob`."""
+    return bool((heads[knob].notna() & heads[shown].isna().all(axis=1)).any())
+
+
+def _panel(axes: Axes, heads: pd.DataFrame, knob: str, measure: str) -> None:
+    values = sorted(heads[knob].dropna().unique())
+    measured = heads.dropna(subset=measure)
+    for objective, line in BASELINES.items():
+        baseline = measured.loc[measured["objective"] == objective, measure]
+        if len(baseline) and np.isfinite(baseline).all():
+            mean, spread, colour = baseline.mean(), baseline.std(), COLOURS[objective]
+            axes.axhline(mean, c=colour, ls=line, lw=1.2, label=objective_label(objective))
+            if spread > 0:
+                axes.axhspan(mean - spread, mean + spread, color=colour, alpha=0.08, lw=0)
+
+    series = _series(heads, knob)
+    for position, (label, marker, rows) in enumerate(series):
+        rows = rows.dropna(subset=measure)
+        if rows.empty:
+            continue
+        colour = COLOURS[rows["objective"].iloc[0]]
+        by_value = rows.groupby(knob)
+        mean, chosen = by_value[measure].mean(), by_value["selected"].any().to_numpy()
+        # Side by side, so that error bars do not hide each other.
+        x = np.searchsorted(values, mean.index) + 0.3 * ((position + 0.5) / len(series) - 0.5)
+        y = mean.where(np.isfinite(mean)).to_numpy()
+        spread = by_value[measure].std().fillna(0)
+        axes.errorbar(x, y, spread, c=colour, marker=marker, ms=4.5, capsize=3, label=label)
+        axes.plot(x[chosen], y[chosen], "o", ms=11, mfc="none", c=colour)
+        for place in x[np.isnan(y)]:
+            axes.text(
+                place,
+                0.97,
+                "∞",
+                c=colour,
+                ha="center",
+                va="top",
+                transform=axes.get_xaxis_transform(),
+            )
+    axes.set_xticks(range(len(values)), map(number, values), rotation=45 * (len(values) > 4))
+    axes.set(xlabel=SYMBOLS[knob], xlim=(-0.5, max(len(values), 1) - 0.5))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.ticklabel_format(axis="y", useOffset=False)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _series(heads: pd.DataFrame, knob: str) -> list[tuple[str, str, pd.DataFrame]]:
+    """A line along `knob` for each objective that has it, at each value of its other knobs."""
+    series = []
+    for objective, rows in heads.dropna(subset=knob).groupby("objective", sort=False):
+        others = [other for other in OBJECTIVES[str(objective)].knobs if other != knob]
+        for position, (_, line) in enumerate(rows.groupby(["objective", *others])):
+            fixed = [f"{SYMBOLS[other]} = {number(line[other].iloc[0])}" for other in others]
+            label = ", ".join([objective_label(str(objective)), *fixed])
+            series.append((label, MARKERS[position % len(MARKERS)], line))
+    return series

@@ -1,0 +1,38 @@
+"""What every stage script shares. Import it before `svib`."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+# A queued experiment runs in a copy of the project. It must use that copy's code, where an
+# editable install would hand it the workspace's.
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
+
+from svib.config.params import Task, load_params
+from svib.errors import UserError
+from svib.layout import Layout
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    task: Task
+    device: str
+    paths: Layout
+
+    def key(self, section: str) -> str:
+        """How a message names a part of this task's params."""
+        return f"params.yaml: tasks.{self.name}.{section}"
+
+
+def launch(stage: Callable[[Job], None]) -> None:
+    """Run `stage` on the task named on the command line. Bad input ends it with one line."""
+    try:
+        params = load_params()
+        if len(sys.argv) != 2 or sys.argv[1] not in params.tasks:
+            raise UserError(f"usage: python {sys.argv[0]} {'|'.join(params.tasks)}")
+        name = sys.argv[1]
+        stage(Job(name, params.tasks[name], params.device, Layout(name)))
+    except UserError as error:
+        sys.exit(str(error))
