@@ -83,7 +83,7 @@ class PwwsConfig(AttackConfig):
 
 class LibraryConfig(AttackConfig):
     name: str
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = Field(default_factory=dict)
     seed: Seed = 0
 
 

@@ -9,7 +9,6 @@ from typing import cast
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from svib.attacks.base import Assignment, Proposal
 from svib.attacks.text.search import Answers, Attempt, Recipe, Search, search
@@ -54,9 +53,8 @@ def ask(panel: Panel, requests: Sequence[tuple[Memory, list[str]]]) -> list[NDAr
 
 
 def judge(logits: NDArray[np.float64], label: int) -> Answers:
-    # The sum of the other classes, since 1 - p(label) rounds to zero for a confident head.
-    wrong = np.delete(softmax(logits, axis=-1), label, axis=-1).sum(-1)
-    return Answers(wrong, logits.argmax(-1) != label)
+    log_odds = np.logaddexp.reduce(np.delete(logits, label, axis=-1), axis=-1) - logits[..., label]
+    return Answers(log_odds, logits.argmax(-1) != label)
 
 
 def run_searches(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from svib.attacks.text.lexicon import STOP_WORDS
 from svib.attacks.text.words import Words
@@ -30,7 +30,8 @@ class Recipe:
 
 
 class Answers(NamedTuple):
-    """Both are [queries, heads]. The score is the probability of the wrong classes."""
+    """Both are [queries, heads]. The score is the log-odds against the label, which orders texts
+    as the recipes' 1 - p(label) does but cannot saturate."""
 
     score: NDArray[np.float64]
     fooled: NDArray[np.bool_]
@@ -76,8 +77,8 @@ def search(recipe: Recipe, text: str, heads: Sequence[int]) -> Search:
     answers = yield list(chain(*groups))
     start, importance, *swap_scores = (answers.score[span] for span in _spans(groups))
     if swaps:
-        best = np.stack([scores.max(0, initial=0.0) for scores in swap_scores])
-        importance = softmax(importance, axis=0) * best
+        best = np.stack([expit(scores).max(0, initial=0.0) for scores in swap_scores])
+        importance = softmax(expit(importance), axis=0) * best
     ranked = np.array(list(options), int)[np.argsort(-importance, axis=0, kind="stable")]
     asked = len(answers.score)
     attempts = [Attempt(h, ranked[:, h].tolist(), clean, start[0, h], asked) for h in heads]

@@ -1,0 +1,68 @@
+"""One head written the usual way: the oracle of the bank's tests, and its peer in benchmarks."""
+
+import math
+
+import torch
+from torch import nn
+from torch.distributions import Categorical, Normal, kl_divergence
+from torch.nn import functional as F
+
+
+class PlainHead(nn.Module):
+    def __init__(self, weights):
+        super().__init__()
+        self.layers = nn.ModuleDict()
+        for name in [key.removesuffix("_bias") for key in weights if key.endswith("_bias")]:
+            self.layers[name] = nn.Linear(*weights[f"{name}_weight"].shape)
+            self.layers[name].weight.data = weights[f"{name}_weight"].T.contiguous().clone()
+            self.layers[name].bias.data = weights[f"{name}_bias"].clone()
+        self.class_means = nn.Parameter(weights["class_means"].clone())
+
+    def encode(self, x):
+        for name in sorted(name for name in self.layers if name.startswith("hidden")):
+            x = self.layers[name](x).relu()
+        mean = self.layers["mean"](x)
+        if "scale" in self.layers:
+            return mean, F.softplus(self.layers["scale"](x)) + 1e-8
+        return mean, torch.ones_like(mean)
+
+    def forward(self, x):
+        return self.layers["classifier"](self.encode(x)[0])
+
+
+def plain_loss(model, head, x, y, noise, epoch, config):
+    mean, scale = model.encode(x)
+    bottleneck = head.objective in ("vib", "svib", "vceb", "svceb")
+    z = mean + scale * noise if bottleneck else mean
+    logits = model.layers["classifier"](z)
+    total = F.cross_entropy(logits, y, label_smoothing=head.knobs.get("smoothing", 0.0))
+    encoder = Normal(mean, scale, validate_args=False)
+    if "beta" in head.knobs:
+        marginal = Normal(torch.zeros_like(mean), torch.ones_like(mean), validate_args=False)
+        total = total + head.knobs["beta"] * kl_divergence(encoder, marginal).sum(1).mean()
+    if "rho" in head.knobs:
+        marginal = Normal(model.class_means[y], torch.ones_like(mean), validate_args=False)
+        if config.vceb_rate == "sampled":
+            rate = encoder.log_prob(z) - marginal.log_prob(z)
+        else:
+            rate = kl_divergence(encoder, marginal)
+        start, end, ramp = math.exp(-100), math.exp(-head.knobs["rho"]), config.epochs // 3.5
+        weight = start + (end - start) * epoch / ramp if epoch < ramp else end
+        total = total + weight * rate.sum(1).mean()
+    if "lambda" in head.knobs:
+        entropy = Categorical(logits=logits, validate_args=False).entropy()
+        total = total - head.knobs["lambda"] * entropy.mean()
+    return total
+
+
+def train_plainly(model, head, config, batches_of, **adam):
+    """`batches_of(epoch)` gives features, labels and noise."""
+    optimiser = torch.optim.Adam(model.parameters(), config.lr, config.adam_betas, **adam)
+    schedule = torch.optim.lr_scheduler.StepLR(optimiser, config.lr_decay_every, config.lr_decay)
+    for epoch in range(config.epochs):
+        for x, y, noise in batches_of(epoch):
+            optimiser.zero_grad()
+            plain_loss(model, head, x, y, noise, epoch, config).backward()
+            optimiser.step()
+        schedule.step()
+    return model

@@ -1,0 +1,49 @@
+"""Backbones of the real shapes with random weights, for machines without a network."""
+
+import re
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import timm
+import torch
+from transformers import AutoTokenizer, BertConfig, BertModel
+
+from svib.backbones.image import ImageBackbone
+from svib.backbones.text import TextBackbone
+
+BERTS = {"tiny": (2, 128), "base": (12, 768)}
+
+
+def random_inception(size):
+    torch.manual_seed(0)
+    model = timm.create_model("inception_v3").train()
+    # Random weights need statistics of their own, or the features fade to nothing.
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+    with torch.no_grad():
+        model(torch.rand(16, 3, size, size) * 2 - 1)
+    return ImageBackbone(model, size)
+
+
+def random_bert(name, texts, max_tokens):
+    """Its vocabulary is the common words of `texts`, and single characters for the rest."""
+    torch.manual_seed(0)
+    layers, width = BERTS[name]
+    words = Counter(word for text in texts for word in re.findall(r"\w+|\S", text.lower()))
+    letters = [*"abcdefghijklmnopqrstuvwxyz0123456789"]
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    common = [word for word, _ in words.most_common(30_000)]
+    vocabulary = dict.fromkeys([*special, *letters, *(f"##{c}" for c in letters), *common])
+    config = BertConfig(
+        hidden_size=width,
+        num_hidden_layers=layers,
+        num_attention_heads=width // 64,
+        intermediate_size=4 * width,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "vocab.txt").write_bytes("\n".join(vocabulary).encode())
+        config.save_pretrained(folder)
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+    return TextBackbone(BertModel(config), tokenizer, max_tokens)

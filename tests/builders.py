@@ -1,0 +1,115 @@
+"""Small models and data that several test files use."""
+
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
+import numpy as np
+import torch
+from ruamel.yaml import YAML
+from torch import nn
+
+from svib.attacks.base import Assignment
+from svib.attacks.evaluator import attack_module, evaluate
+from svib.backbones.base import Backbone, raw_inputs
+from svib.classifier import Panel
+from svib.config.heads import GridConfig, HeadConfig, TrainConfig
+from svib.config.params import load_params
+from svib.data.examples import Examples
+from svib.heads.training import TrainingSet, train_grid
+
+ROOT = Path(__file__).parents[1]
+DEFAULTS = load_params(ROOT / "params.yaml").tasks
+EVERY_OBJECTIVE = {
+    "vib": {"beta": [0.05]},
+    "vceb": {"rho": [2]},
+    "svib": {"beta": [0.05], "lambda": [1.5]},
+    "svceb": {"rho": [1], "lambda": [0.5]},
+    "confidence_penalty": {"lambda": [0.7]},
+    "label_smoothing": {"smoothing": [0.2]},
+}
+
+
+class Pixels(Backbone):
+    """Features are the pixels themselves, so a linear head makes a linear classifier."""
+
+    batch_size = 64
+
+    def __init__(self, width):
+        super().__init__()
+        self.width = width
+        self.gain = nn.Parameter(torch.ones(()), requires_grad=False)
+
+    def forward(self, pixels):
+        return pixels.to(self.device).flatten(1) * self.gain
+
+
+def grid(seeds=(0,), **objectives):
+    return GridConfig.model_validate({"seeds": list(seeds), **objectives}).heads()
+
+
+def blobs(examples=50, width=12, classes=3, dtype=torch.float64, device="cpu"):
+    generator = torch.Generator().manual_seed(0)
+    labels = torch.arange(examples) % classes
+    centres = torch.randn(classes, width, generator=generator)
+    features = centres[labels] + torch.randn(examples, width, generator=generator)
+    return TrainingSet(features.to(device, dtype), labels.to(device), classes)
+
+
+def trained_heads(backbone, train, classes, epochs=20):
+    """An MLE, a VIB and an SVIB head, different enough to disagree."""
+    with torch.no_grad():
+        features = backbone(raw_inputs(train))
+    data = TrainingSet(features, torch.tensor(train.labels, device=features.device), classes)
+    heads = grid(vib={"beta": [0.01]}, svib={"beta": [0.1], "lambda": [1]})
+    heads = [type(head)(head.objective, head.knobs, seed) for seed, head in enumerate(heads)]
+    config = TrainConfig(epochs=epochs, batch_size=32, lr=2e-3)
+    trained = train_grid(heads, data, HeadConfig(hidden=32, latent=16), config)
+    return {head.name: weights for head, weights in trained}
+
+
+def rescaled(panel_heads, backbone, times=1.0, plus=0.0):
+    """The same classifiers, with logits `times * logits + plus`."""
+    return Panel(
+        backbone,
+        {
+            name: weights
+            | {
+                "classifier_weight": weights["classifier_weight"] * times,
+                "classifier_bias": weights["classifier_bias"] * times + plus,
+            }
+            for name, weights in panel_heads.items()
+        },
+    )
+
+
+def texts(values, labels):
+    return Examples(np.arange(len(values)), np.array(labels), np.array(values, object))
+
+
+def edit_params(source, changes, target):
+    """Write `source` to `target` with `changes`, which maps dotted keys to values."""
+    yaml = YAML()
+    params = yaml.load(source)
+    for key, value in changes.items():
+        *parents, last = key.split(".")
+        reduce(getitem, parents, params)[last] = value
+    yaml.dump(params, target)
+    return target
+
+
+def proposals(config, panel, examples, todo=None):
+    """What an attack proposes, by variant, head and row. By default on every pair."""
+    if todo is None:
+        todo = torch.ones(len(panel), len(examples), dtype=torch.bool)
+    work = Assignment(raw_inputs(examples), torch.tensor(examples.labels), todo, lambda _: None)
+    return {
+        (proposal.variant, int(head), int(row)): proposed
+        for proposal in attack_module(config).propose(config, panel, work)
+        for head, row, proposed in zip(proposal.heads, proposal.rows, proposal.inputs, strict=True)
+    }
+
+
+def attacked(config, panel, examples):
+    """The evaluator's records."""
+    return evaluate("attack", config, panel, examples, "attack")

@@ -1,0 +1,114 @@
+"""The GPU against the CPU. Needs no network, no DVC and no attack library."""
+
+import copy
+import random
+
+import numpy as np
+import pytest
+import torch
+from builders import EVERY_OBJECTIVE, attacked, blobs, grid, proposals, texts, trained_heads
+from shapes import random_bert, random_inception
+from torch.testing import assert_close
+
+from svib.backbones.base import raw_inputs
+from svib.classifier import Panel
+from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig
+from svib.config.backbone import FinetuneConfig
+from svib.config.heads import HeadConfig, TrainConfig
+from svib.data.examples import Examples
+from svib.devices import open_device
+from svib.finetune import finetune
+from svib.heads.training import train_grid
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+@pytest.fixture(scope="module")
+def cuda():
+    return open_device("cuda")
+
+
+@pytest.fixture(scope="module")
+def images():
+    labels = np.arange(64) % 4
+    noise = np.random.default_rng(0).integers(0, 256, (64, 1, 28, 28), dtype=np.uint8)
+    return Examples(np.arange(64), labels, noise)
+
+
+@pytest.fixture(scope="module")
+def sentences():
+    draw = random.Random(0)
+    words = [["dull", "awful", "boring"], ["great", "moving", "superb"]]
+    labels = [i % 2 for i in range(256)]
+    values = [
+        " ".join(draw.choices([*words[y], "film", "plot", "the"], k=draw.randrange(3, 300)))
+        for y in labels
+    ]
+    return texts(values, labels)
+
+
+def train(device, heads, variance="learned", rate="exact"):
+    # The last batch is short, so two graphs take turns, and lr and VCEB's weight both change.
+    config = TrainConfig(epochs=8, batch_size=16, lr=3e-3, lr_decay=0.5, vceb_rate=rate)
+    data = blobs(dtype=torch.float32, device=device)
+    trained = train_grid(heads, data, HeadConfig(latent=6, variance=variance), config)
+    return {head.name: weights for head, weights in trained}
+
+
+@pytest.mark.parametrize(("variance", "rate"), [("unit", "exact"), ("learned", "sampled")])
+def test_replayed_training_matches_the_cpu_and_repeats_exactly(cuda, variance, rate):
+    heads = grid(seeds=[0, 1], **EVERY_OBJECTIVE)
+    first, second, cpu = (train(device, heads, variance, rate) for device in (cuda, cuda, "cpu"))
+    assert_close(first, cpu, atol=1e-4, rtol=0, check_device=False)
+    assert_close(first, second, atol=0, rtol=0)
+
+
+def test_a_head_that_diverges_fails_alone(cuda):
+    mixed = train(cuda, grid(vib={"beta": [0.01, 1e38]}))
+    assert mixed.pop("vib-beta1e+38-seed0") is None
+    assert_close(mixed, train(cuda, grid(vib={"beta": [0.01]})), atol=1e-5, rtol=0)
+
+
+@pytest.fixture(scope="module")
+def image_panels(cuda, images):
+    backbone = random_inception(75).freeze()
+    heads = trained_heads(backbone, images, 4)
+    return Panel(backbone, heads), Panel(copy.deepcopy(backbone).to(cuda), heads)
+
+
+def test_image_features_and_fgs_match_the_cpu(image_panels, images):
+    cpu, gpu = (panel.backbone(raw_inputs(images)).cpu() for panel in image_panels)
+    assert (gpu - cpu).norm() < 1e-3 * cpu.norm()
+    config = FgsConfig(epsilon=0.01, examples=8, heads="all")
+    cpu, gpu = (proposals(config, panel, images[:8]) for panel in image_panels)
+    agreement = [(gpu[key].cpu() == cpu[key]).float().mean() for key in cpu]
+    assert np.mean(agreement) > 0.97
+
+
+def test_cw_succeeds_and_repeats_exactly(image_panels, images):
+    config = CwConfig(target=0, searches=3, steps=20, lr=1e-3, examples=6, heads="all")
+    first, second = (attacked(config, image_panels[1], images) for _ in "12")
+    assert first.equals(second)
+    assert (first["prediction"][first["distance"].notna()] == 0).mean() > 0.8
+
+
+def test_text_is_tuned_repeatably_and_attacked_as_on_the_cpu(cuda, sentences):
+    def tuned():
+        backbone = random_bert("tiny", sentences.values, 256).to(cuda)
+        finetune(backbone, sentences, 2, FinetuneConfig(lr=1e-3, epochs=3))
+        return backbone.freeze()
+
+    gpu = tuned()
+    assert_close(gpu.state_dict(), tuned().state_dict(), atol=0, rtol=0)
+    cpu = copy.deepcopy(gpu).cpu()
+    assert_close(gpu(raw_inputs(sentences)).cpu(), cpu(raw_inputs(sentences)), atol=1e-4, rtol=0)
+
+    heads = trained_heads(gpu, sentences, 2)
+    doubled = {name: {k: v.double() for k, v in head.items()} for name, head in heads.items()}
+    short = texts(
+        [" ".join(text.split()[:8]) for text in sentences.values[:8]], sentences.labels[:8]
+    )
+    config = DeepWordBugConfig(examples=8, heads="all")
+    on_cpu, on_gpu = (attacked(config, Panel(b.double(), doubled), short) for b in (cpu, gpu))
+    assert on_gpu["distance"].max() > 0
+    assert on_gpu.equals(on_cpu)
