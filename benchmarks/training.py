@@ -2,13 +2,14 @@
 
     python benchmarks/training.py [--device cuda]
 
-The peer trains a few heads one after another, and its time is scaled to the grid. Both times
-include setting the heads up. Agreement of the two is a test, in tests/test_heads.py.
+In each of three rounds we train the whole grid, and the peer one head of another objective.
+Both times include setting the heads up. Agreement of the two is a test, in tests/test_heads.py.
 """
 
 import argparse
 import statistics
 import time
+from functools import partial
 
 import torch
 from plain import PlainHead, train_plainly
@@ -31,11 +32,10 @@ PAPER_GRID = {
 }
 # Width, classes, batch size, grid, and steps on a CPU and on a GPU.
 CASES = {
-    "reviews": (128, 2, 64, DEFAULT_GRID, 400, 2000),
-    "imdb": (768, 2, 16, PAPER_GRID, 20, 1000),
-    "imagenet": (2048, 1000, 32, PAPER_GRID, None, 300),
+    "reviews": (128, 2, 64, DEFAULT_GRID, 400, 1000),
+    "imdb": (768, 2, 16, PAPER_GRID, 30, 1000),
+    "imagenet": (2048, 1000, 32, PAPER_GRID, None, 600),
 }
-REPEATS = 3
 
 
 def seconds(work, device):
@@ -51,30 +51,28 @@ def run_case(name, device):
     if (steps := lengths[device.type == "cuda"]) is None:
         return
     heads = GridConfig.model_validate({"seeds": [0, 1, 2, 3, 4], **grid}).heads()
-    few = list({head.objective: head for head in heads}.values())
+    few = list({head.objective: head for head in heads if head.knobs}.values())
     config = TrainConfig(epochs=2, batch_size=batch)
     features = torch.randn(steps * batch // 2, width, device=device)
     data = TrainingSet(features, torch.randint(classes, (len(features),), device=device), classes)
 
-    def ours():
+    def ours(heads):
         assert all(weights for _, weights in train_grid(heads, data, HeadConfig(), config))
 
-    def plain(fused):
+    def plain(head, fused):
         loader = DataLoader(TensorDataset(data.features, data.labels), batch, shuffle=True)
-        for head in few:
-            model = PlainHead(initial_weights(HeadConfig(), width, classes, head.seed)).to(device)
-            train_plainly(
-                model,
-                head,
-                config,
-                lambda _: ((x, y, torch.randn_like(x)) for x, y in loader),
-                fused=fused,
-            )
+        model = PlainHead(initial_weights(HeadConfig(), width, classes, head.seed)).to(device)
 
+        def batches_of(epoch):
+            return ((x, y, torch.randn_like(x)) for x, y in loader)
+
+        train_plainly(model, head, config, batches_of, fused=fused)
+
+    ours(few[:1])  # Warms up the libraries, which both sides use.
     times = [
-        [seconds(ours, device) / len(heads)]
-        + [seconds(lambda fused=fused: plain(fused), device) / len(few) for fused in (None, True)]
-        for _ in range(REPEATS)
+        [seconds(partial(ours, heads), device) / len(heads)]
+        + [seconds(partial(plain, head, fused), device) for fused in (None, True)]
+        for head in few
     ]
     cells = [f"{1e6 * statistics.median(row[0] for row in times) / steps:.0f} us a head-step"]
     for column, peer in ((1, "plain"), (2, "plain with fused Adam")):

@@ -186,7 +186,9 @@ def test_a_result_depends_on_neither_other_heads_nor_other_examples(exact_panel,
     together = proposals(config, exact_panel, short)
     todo = torch.zeros(4, 6, dtype=torch.bool)
     todo[2] = True
-    for (_, head, row), text in proposals(config, exact_panel, short[np.arange(5, -1, -1)], todo).items():
+    for (_, head, row), text in proposals(
+        config, exact_panel, short[np.arange(5, -1, -1)], todo
+    ).items():
         assert text == together[0, head, 5 - row]
 
 

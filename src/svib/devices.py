@@ -1,5 +1,9 @@
 """The `device` parameter."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from svib.errors import UserError
@@ -19,4 +23,18 @@ def open_device(name: str) -> torch.device:
     # cuDNN defaults to TF32, whose error is larger than the margin of a minimal attack.
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.deterministic = True
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     return torch.device(name)
+
+
+@contextmanager
+def repeatable_gradients(device: torch.device) -> Iterator[None]:
+    """On CUDA, the gradients of attention and embeddings are otherwise summed in any order."""
+    if device.type != "cuda" or torch.are_deterministic_algorithms_enabled():
+        yield
+        return
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from svib.backbones.base import Backbone, raw_inputs
 from svib.config.backbone import FinetuneConfig
 from svib.data.examples import Examples
+from svib.devices import repeatable_gradients
 from svib.errors import UserError
 from svib.progress import progress
 
@@ -34,8 +34,7 @@ def finetune(
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))
     )
-    # The fused attention kernels sum their gradients in a varying order.
-    with progress("finetune", steps) as advance, sdpa_kernel(SDPBackend.MATH):
+    with progress("finetune", steps) as advance, repeatable_gradients(backbone.device):
         for _ in range(config.epochs):
             order = shuffler.permutation(len(train))
             for start in range(0, len(train), config.batch_size):

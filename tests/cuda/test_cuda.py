@@ -5,12 +5,14 @@ import random
 
 import numpy as np
 import pytest
+import timm
 import torch
 from builders import EVERY_OBJECTIVE, attacked, blobs, grid, proposals, texts, trained_heads
 from shapes import random_bert, random_inception
 from torch.testing import assert_close
 
 from svib.backbones.base import raw_inputs
+from svib.backbones.image import ImageBackbone
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig
 from svib.config.backbone import FinetuneConfig
@@ -31,8 +33,10 @@ def cuda():
 @pytest.fixture(scope="module")
 def images():
     labels = np.arange(64) % 4
-    noise = np.random.default_rng(0).integers(0, 256, (64, 1, 28, 28), dtype=np.uint8)
-    return Examples(np.arange(64), labels, noise)
+    noise = np.random.default_rng(0).integers(0, 100, (64, 1, 28, 28))
+    return Examples(
+        np.arange(64), labels, (noise + 50 * labels.reshape(-1, 1, 1, 1)).astype(np.uint8)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -85,11 +89,18 @@ def test_image_features_and_fgs_match_the_cpu(image_panels, images):
     assert np.mean(agreement) > 0.97
 
 
-def test_cw_succeeds_and_repeats_exactly(image_panels, images):
-    config = CwConfig(target=0, searches=3, steps=20, lr=1e-3, examples=6, heads="all")
-    first, second = (attacked(config, image_panels[1], images) for _ in "12")
+def test_cw_matches_the_cpu_and_repeats_exactly(cuda, images):
+    # A deep network with random weights is too chaotic to compare a search on.
+    torch.manual_seed(0)
+    backbone = ImageBackbone(timm.create_model("test_resnet"), 64)
+    finetune(backbone.to(cuda), images, 4, FinetuneConfig(lr=1e-3, epochs=20))
+    heads = trained_heads(backbone.freeze(), images, 4, epochs=100)
+    panels = [Panel(each, heads) for each in (backbone, backbone, copy.deepcopy(backbone).cpu())]
+    config = CwConfig(target=0, searches=4, steps=50, lr=0.05, examples=9, heads="all")
+    first, second, cpu = (attacked(config, panel, images) for panel in panels)
     assert first.equals(second)
     assert (first["prediction"][first["distance"].notna()] == 0).mean() > 0.8
+    assert first["distance"].median() == pytest.approx(cpu["distance"].median(), rel=0.1)
 
 
 def test_text_is_tuned_repeatably_and_attacked_as_on_the_cpu(cuda, sentences):

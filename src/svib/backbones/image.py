@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import timm
 import torch
-from timm.layers import BatchNormAct2d, ConvNormAct
+from timm.layers.conv_bn_act import ConvNormAct
+from timm.layers.norm_act import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn import functional as F
 

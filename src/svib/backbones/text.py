@@ -80,5 +80,5 @@ class TextBackbone(Backbone):
             states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
         pooler = getattr(self.model, "pooler", None)
         if isinstance(pooler, torch.nn.Linear):  # ALBERT keeps the activation apart.
-            return pooler(states[:, 0]).tanh()
+            return torch.tanh(pooler(states[:, 0]))
         return states[:, 0] if pooler is None else pooler(states)

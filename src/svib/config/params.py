@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from svib.config.attacks import Attacks, SelectConfig, variants
 from svib.config.backbone import BackboneConfig

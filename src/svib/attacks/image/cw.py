@@ -19,6 +19,8 @@ SAFETY = 1e-4
 HEADROOM = 5
 # More momentum overshoots the boundary, and ends farther away in as many steps.
 ADAM_BETAS = (0.5, 0.999)
+# A search that keeps this share of the last one's shortfall has stalled.
+STALL = 0.9
 
 
 def budgets(config: CwConfig) -> list[Budget]:
@@ -49,16 +51,17 @@ def nearest(
     """
     pixels = clean.clone().requires_grad_()
     logits = classify(pixels)
-    safety = SAFETY * (logits.amax(1) - logits.amin(1)).detach()
+    lead = config.confidence + SAFETY * (logits.amax(1) - logits.amin(1)).detach()
     is_target = torch.arange(logits.shape[1], device=clean.device) == config.target
 
     def shortfall(logits: Tensor) -> Tensor:
-        rival = logits.masked_fill(is_target, -math.inf).amax(1)
-        return rival - logits[:, config.target] + config.confidence + safety
+        return logits.masked_fill(is_target, -math.inf).amax(1) - logits[:, config.target] + lead
 
-    c = _initial_c(shortfall(logits), pixels, config)
-    too_low, enough = torch.zeros_like(c), torch.full_like(c, math.inf)
-    best, best_squared = clean.clone(), torch.full_like(c, math.inf)
+    likely_c = HEADROOM * _tangent_c(shortfall(logits), pixels)
+    c = likely_c if config.initial_c is None else torch.full_like(likely_c, config.initial_c)
+    too_low = torch.zeros_like(c)
+    enough = best_squared = last_short = torch.full_like(c, math.inf)
+    best, noise = clean, torch.Generator().manual_seed(0)
     for _ in range(config.searches):
         optimiser = torch.optim.Adam([pixels], config.lr, ADAM_BETAS)
         reached = torch.zeros_like(c, dtype=torch.bool)
@@ -71,7 +74,7 @@ def nearest(
                 # Early successes may be left over from the last c.
                 reached |= (short <= 0) & (step >= config.steps // 2)
                 better = (short <= 0) & (squared < best_squared)
-                best = torch.where(better.view(-1, 1, 1, 1), pixels, best)
+                best = _where(better, pixels, best)
                 best_squared = torch.where(better, squared, best_squared)
                 # A falling step size lets a short run settle on the boundary.
                 decay = (1 + math.cos(math.pi * step / config.steps)) / 2
@@ -79,17 +82,26 @@ def nearest(
                 optimiser.step()
                 pixels.clamp_(0, 1)
             advance(len(clean) / (config.searches * config.steps))
+        with torch.no_grad():
+            # A bottleneck head can go flat on the way, all its units off, and would pass for
+            # robust. Where an ample c no longer helps, come from the other side: from noise.
+            stalled = best_squared.isinf() & (c > likely_c) & (short > STALL * last_short)
+            last_short = short.masked_fill(stalled, math.inf)
+            elsewhere = torch.rand(clean.shape[1:], generator=noise).to(clean)
+            pixels.copy_(_where(stalled, elsewhere, pixels))
         too_low, enough = torch.where(reached, too_low, c), torch.where(reached, c, enough)
         middle = torch.where(too_low > 0, (too_low * enough).sqrt(), enough / 3)
         c = torch.where(enough.isinf(), 10 * c, middle)
     return best
 
 
-def _initial_c(short: Tensor, pixels: Tensor, config: CwConfig) -> Tensor:
-    """Unless given, a multiple of the c that a linear classifier would need. That is free of
-    the logits' scale, which differs between objectives."""
-    if config.initial_c is not None:
-        return torch.full_like(short, config.initial_c)
+def _tangent_c(short: Tensor, pixels: Tensor) -> Tensor:
+    """The c that would just suffice if the classifier were linear. It follows the logits' scale,
+    which differs between objectives."""
     (gradient,) = torch.autograd.grad(short.sum(), pixels)
-    linear = 2 * short.detach() / gradient.square().flatten(1).sum(1)
-    return torch.where(linear.isfinite(), HEADROOM * linear, 1.0)
+    c = 2 * short.detach() / gradient.square().flatten(1).sum(1)
+    return torch.where(c.isfinite(), c, 1.0)
+
+
+def _where(images: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
+    return torch.where(images.view(-1, 1, 1, 1), chosen, other)

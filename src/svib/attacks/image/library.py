@@ -30,7 +30,7 @@ def build(config: TorchattacksConfig, model: nn.Module, classes: int = 10) -> An
     require("torchattacks")
     import torchattacks
 
-    known = {
+    known: dict[str, Any] = {
         name: member
         for name, member in inspect.getmembers(torchattacks, inspect.isclass)
         if member.__module__.startswith("torchattacks.attacks.")
