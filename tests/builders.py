@@ -1,5 +1,6 @@
 """Small models and data that several test files use."""
 
+from copy import deepcopy
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -93,7 +94,7 @@ def edit_params(source, changes, target):
     params = yaml.load(source)
     for key, value in changes.items():
         *parents, last = key.split(".")
-        reduce(getitem, parents, params)[last] = value
+        reduce(getitem, parents, params)[last] = deepcopy(value)
     yaml.dump(params, target)
     return target
 

@@ -16,41 +16,40 @@ BASELINES = {"mle": "--", PRETRAINED: ":"}
 
 
 def sweep_figure(task: str, heads: pd.DataFrame, measures: list[str]) -> Figure:
-    """A column for each measure, and a row for each knob that the grid varies."""
+    """A column for each measure, and a row for each knob of the grid."""
     heads = heads[~heads["failed"]]
-    used = [knob for knob in KNOBS if heads[knob].notna().any()]
-    knobs = [knob for knob in used if heads[knob].nunique() > 1] or used or ["beta"]
-    knobs += [k for k in used if k not in knobs and _shows_more(heads, k, knobs)]
-    size = (max(7.0, 2.6 * len(measures)), 2.3 * len(knobs) + 1.3)
-    figure = Figure(figsize=size, layout="constrained")
+    knobs = [knob for knob in KNOBS if heads[knob].notna().any()] or ["beta"]
+    if "lambda" in knobs:  # VIB is SVIB at lambda 0.
+        heads = heads.assign(**{"lambda": heads["lambda"].mask(heads["objective"] == "vib", 0)})
+    figure = Figure(figsize=(2.5 * len(measures) + 2.2, 2.2 * len(knobs) + 1), layout="constrained")
     grid = figure.subplots(len(knobs), len(measures), sharey="col", squeeze=False)
+    ring = Line2D([], [], ls="", marker="o", ms=11, mfc="none", c="0.3")
     for knob, row in zip(knobs, grid, strict=True):
+        entries = {}
         for measure, axes in zip(measures, row, strict=True):
             _panel(axes, heads, knob, measure)
+            entries |= {
+                name: key for key, name in zip(*axes.get_legend_handles_labels(), strict=True)
+            }
+        entries["selected"] = ring
+        row[-1].legend(
+            entries.values(),
+            entries,
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            frameon=False,
+            fontsize=8,
+        )
     for measure, axes in zip(measures, grid[0], strict=True):
         counts = heads[count_column(measure)].dropna()
         count = "-".join(dict.fromkeys(f"{n:,.0f}" for n in (counts.min(), counts.max())))
         axes.set_title(f"{measure_label(measure)}\n{count} test examples", fontsize=10)
-    entries = {
-        label: handle
-        for axes in grid.flat
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    entries["selected on validation"] = Line2D(
-        [], [], ls="", marker="o", ms=11, mfc="none", c="0.3"
-    )
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=6, frameon=False)
     figure.suptitle(
-        f"{task}: mean and standard deviation over {heads['seed'].nunique()} seeds. "
-        "Higher is better; each column has its own scale.",
+        f"{task}: mean and standard deviation over {heads['seed'].nunique()} seeds.\n"
+        "Higher is better. Each column has its own scale, which does not start at zero.",
         fontsize=10,
     )
     return figure
-
-
-def _shows_more(heads: pd.DataFrame, knob: str, shown: list[str]) -> bool:
-    """Whether some head would be in no row without a row for `knob`."""
-    return bool((heads[knob].notna() & heads[shown].isna().all(axis=1)).any())
 
 
 def _panel(axes: Axes, heads: pd.DataFrame, knob: str, measure: str) -> None:
