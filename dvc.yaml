@@ -94,6 +94,7 @@ stages:
       - data/${item.task}/predictions.parquet
       - stages/attack.py
       - src/svib/analysis/measures.py
+      - src/svib/analysis/outcomes.py
       - src/svib/analysis/selection.py
       - src/svib/attacks
       - src/svib/backbones
@@ -104,11 +105,14 @@ stages:
       - src/svib/devices.py
       - src/svib/formats.py
       - src/svib/heads/bank.py
+      - src/svib/heads/draws.py
       - src/svib/heads/index.py
       - src/svib/heads/objectives.py
+      - src/svib/heads/sampling.py
       - src/svib/heads/stored.py
+      - src/svib/records.py
     outs:
-      - data/${item.task}/attacks.parquet
+      - data/${item.task}/attacks
 
   compare:
     matrix: {task: "${run}"}
@@ -120,16 +124,20 @@ stages:
       - data/${item.task}/attack_order.txt
       - data/${item.task}/heads
       - data/${item.task}/predictions.parquet
-      - data/${item.task}/attacks.parquet
+      - data/${item.task}/attacks
       - stages/compare.py
       - src/svib/analysis
       - src/svib/config/attacks.py
       - src/svib/formats.py
       - src/svib/heads/index.py
       - src/svib/heads/objectives.py
+      - src/svib/records.py
     outs:
       - reports/${item.task}/heads.csv: {cache: false}
       - reports/${item.task}/comparisons.csv: {cache: false}
+      - reports/${item.task}/curves.csv: {cache: false}
+      - reports/${item.task}/checks.json: {cache: false}
+      - reports/${item.task}/verdict.json: {cache: false}
     metrics:
       - reports/${item.task}/metrics.json: {cache: false}
 
@@ -138,16 +146,20 @@ stages:
     cmd: python stages/report.py ${item.task}
     deps:
       - reports/${item.task}/heads.csv
-      - reports/${item.task}/comparisons.csv
+      - reports/${item.task}/curves.csv
+      - reports/${item.task}/metrics.json
+      - reports/${item.task}/checks.json
+      - reports/${item.task}/verdict.json
       - stages/report.py
       - src/svib/analysis/measures.py
-      - src/svib/analysis/tables.py
+      - src/svib/formats.py
       - src/svib/heads/objectives.py
       - src/svib/report
     outs:
       - data/${item.task}/summary.txt
       - reports/${item.task}/summary.md: {cache: false}
     plots:
+      - reports/${item.task}/figures/curves.png: {cache: false}
       - reports/${item.task}/figures/sweep.png: {cache: false}
       - reports/${item.task}/plots/accuracy.csv:
           cache: false

@@ -17,8 +17,15 @@ tasks:
       vceb: {rho: [1, 3, 5]}
       svib: {beta: [1.0e-3, 1.0e-2, 1.0e-1], lambda: [1]}
     attacks:
-      fgs: {epsilon: [0.02, 0.05, 0.1], examples: 100, heads: all}
-      cw: {target: 8, searches: 4, steps: 30, lr: 5.0e-3, examples: 9, heads: selected}
+      fgs: {epsilon: [0.02, 0.004, 0.008, 0.1], examples: 100, heads: all}
+      cw: {target: 8, searches: 4, steps: 30, examples: 9, heads: selected}
+      pgd: {epsilon: [0.008, 0.004, 0.012, 0.02], steps: 10, examples: 40, heads: selected}
+      square:
+        kind: torchattacks
+        name: Square
+        options: {eps: 0.02, n_queries: 60}
+        examples: 10
+        heads: selected
     select: {rule: first_attack}
 
   reviews:
@@ -36,6 +43,8 @@ tasks:
       vceb: {rho: [1, 3, 5]}
       svib: {beta: [1.0e-3, 1.0e-2, 1.0e-1], lambda: [1]}
     attacks:
-      deepwordbug: {max_edits: 30, examples: 100, heads: all}
-      pwws: {examples: 50, heads: all}
+      deepwordbug: {max_edits: 30, examples: 60, heads: all}
+      pwws: {examples: 40, heads: all}
+      deepwordbug_margin: {kind: deepwordbug, score: margin, examples: 60, heads: selected}
+      pwws_margin: {kind: pwws, score: margin, examples: 40, heads: selected}
     select: {rule: first_attack}

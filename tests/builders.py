@@ -14,6 +14,7 @@ from svib.attacks.base import Assignment
 from svib.attacks.evaluator import attack_module, evaluate
 from svib.backbones.base import Backbone, raw_inputs
 from svib.classifier import Panel
+from svib.config.attacks import TorchattacksConfig
 from svib.config.heads import GridConfig, HeadConfig, TrainConfig
 from svib.config.params import load_params
 from svib.data.examples import Examples
@@ -42,7 +43,7 @@ class Pixels(Backbone):
         self.gain = nn.Parameter(torch.ones(()), requires_grad=False)
 
     def forward(self, pixels):
-        return pixels.to(self.device).flatten(1) * self.gain
+        return pixels.to(self.gain).flatten(1) * self.gain
 
 
 def grid(seeds=(0,), **objectives):
@@ -57,7 +58,7 @@ def blobs(examples=50, width=12, classes=3, dtype=torch.float64, device="cpu"):
     return TrainingSet(features.to(device, dtype), labels.to(device), classes)
 
 
-def trained_heads(backbone, train, classes, epochs=20):
+def trained_heads(backbone, train, classes, epochs=20, **shape):
     """An MLE, a VIB and an SVIB head, different enough to disagree."""
     with torch.no_grad():
         features = backbone(raw_inputs(train))
@@ -65,7 +66,7 @@ def trained_heads(backbone, train, classes, epochs=20):
     heads = grid(vib={"beta": [0.01]}, svib={"beta": [0.1], "lambda": [1]})
     heads = [type(head)(head.objective, head.knobs, seed) for seed, head in enumerate(heads)]
     config = TrainConfig(epochs=epochs, batch_size=32, lr=2e-3)
-    trained = train_grid(heads, data, HeadConfig(hidden=32, latent=16), config)
+    trained = train_grid(heads, data, HeadConfig(hidden=32, latent=16, **shape), config)
     return {head.name: weights for head, weights in trained}
 
 
@@ -99,11 +100,17 @@ def edit_params(source, changes, target):
     return target
 
 
+def assignment(examples, todo):
+    sources = torch.zeros(len(todo), dtype=torch.bool)
+    labels = torch.tensor(examples.labels)
+    return Assignment(raw_inputs(examples), labels, todo, sources, lambda _: None)
+
+
 def proposals(config, panel, examples, todo=None):
     """What an attack proposes, by variant, head and row. By default on every pair."""
     if todo is None:
         todo = torch.ones(len(panel), len(examples), dtype=torch.bool)
-    work = Assignment(raw_inputs(examples), torch.tensor(examples.labels), todo, lambda _: None)
+    work = assignment(examples, todo)
     return {
         (proposal.variant, int(head), int(row)): proposed
         for proposal in attack_module(config).propose(config, panel, work)
@@ -111,6 +118,18 @@ def proposals(config, panel, examples, todo=None):
     }
 
 
-def attacked(config, panel, examples):
+def attacked(config, panel, examples, sources=()):
     """The evaluator's records."""
-    return evaluate("attack", config, panel, examples, "attack")
+    return evaluate("attack", config, panel, examples, "attack", sources)
+
+
+def library(name, examples=4, target=None, **options):
+    return TorchattacksConfig(
+        name=name, options=options, target=target, examples=examples, heads="all"
+    )
+
+
+def standing(records):
+    return (records["clean_prediction"] == records["label"]) & (
+        records["prediction"] == records["label"]
+    )

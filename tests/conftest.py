@@ -1,13 +1,25 @@
+import os
+
+import numpy as np
 import pytest
+import torch
 from builders import DEFAULTS, Pixels, trained_heads
 
+from svib.backbones.base import raw_inputs
 from svib.backbones.stored import open_pretrained
 from svib.classifier import Panel
 from svib.config.backbone import FinetuneConfig
+from svib.data.examples import Examples
 from svib.data.sources import SOURCES
 from svib.data.splits import distinct, split
 from svib.finetune import finetune
 from svib.heads.stored import linear_head
+
+
+def pytest_configure():
+    # Two workers of one thread each beat one of two, since most tests wait on Python.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 
 
 def default_splits(task):
@@ -36,9 +48,27 @@ def inception_heads(inception, digits):
 
 
 @pytest.fixture(scope="session")
-def pixel_panel(digits):
-    backbone = Pixels(784)
-    return Panel(backbone, trained_heads(backbone, digits["train"][:500], 10))
+def pixel_heads(digits):
+    return trained_heads(Pixels(784), digits["train"][:500], 10)
+
+
+@pytest.fixture(scope="session")
+def pixel_panel(pixel_heads):
+    return Panel(Pixels(784), pixel_heads)
+
+
+@pytest.fixture(scope="session")
+def linear():
+    """A two-class linear classifier on grey images, and examples that it puts in class 0."""
+    random = np.random.default_rng(0)
+    images = random.integers(90, 166, (12, 1, 8, 8), dtype=np.uint8)
+    examples = Examples(np.arange(12), np.zeros(12, int), images)
+    weight = torch.tensor(random.normal(size=(64, 2)), dtype=torch.float32)
+    normal = weight[:, 0] - weight[:, 1]
+    gap = raw_inputs(examples).flatten(1) @ normal
+    bias = torch.tensor([0.5 - gap.min(), 0.0])
+    heads = {"linear": {"classifier_weight": weight, "classifier_bias": bias}}
+    return heads, examples, ((gap + bias[0]) / normal.norm()).numpy()
 
 
 @pytest.fixture(scope="session")

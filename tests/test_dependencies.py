@@ -15,7 +15,11 @@ WORKING = [name for name in STAGES if name != "check"]
 # Messages, paths and validation, which cannot change a result.
 INERT = {"errors.py", "progress.py", "layout.py", "config/section.py"}
 # Imported for a name or a type, whose code does not run in that stage.
-NOT_RUN = {"finetune": {"heads/bank.py", "heads/objectives.py"}}
+NOT_RUN = {
+    "finetune": {"heads/bank.py", "heads/objectives.py"},
+    "attack": {"config/heads.py"},
+    "report": {"analysis/outcomes.py", "records.py"},
+}
 
 
 def imported(path, found):

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 import torchattacks
-from builders import Pixels, attacked, proposals, rescaled
+from builders import Pixels, attacked, library, proposals, rescaled, standing
 
 from svib.attacks.base import Proposal
-from svib.attacks.image import fgs
+from svib.attacks.image import gradient
 from svib.backbones.base import raw_inputs
 from svib.classifier import Panel
-from svib.config.attacks import CwConfig, FgsConfig, TorchattacksConfig
+from svib.config.attacks import AutoAttackConfig, CwConfig, FgsConfig, PgdConfig
 from svib.data.examples import Examples
 from svib.errors import UserError
 
@@ -17,10 +17,8 @@ def fgs_config(epsilon, examples=20):
     return FgsConfig(epsilon=epsilon, examples=examples, heads="all")
 
 
-def library(name, examples=4, target=None, **options):
-    return TorchattacksConfig(
-        name=name, options=options, target=target, examples=examples, heads="all"
-    )
+def pgd_config(epsilon, **changes):
+    return PgdConfig(**{"epsilon": epsilon, "steps": 10, "examples": 30, "heads": "all"} | changes)
 
 
 def test_fgs_matches_torchattacks(inception, inception_heads, digits):
@@ -50,20 +48,6 @@ def test_epsilon_zero_gives_clean_accuracy(inception, inception_heads, digits):
             panel.classifier(head)(raw_inputs(examples)).argmax(1).numpy() == examples.labels
         ).mean()
         assert left["attack_0", name] == clean > left["attack_0.1", name]
-
-
-@pytest.fixture(scope="module")
-def linear():
-    """A two-class linear classifier on grey images, and examples that it puts in class 0."""
-    random = np.random.default_rng(0)
-    images = random.integers(90, 166, (12, 1, 8, 8), dtype=np.uint8)
-    examples = Examples(np.arange(12), np.zeros(12, int), images)
-    weight = torch.tensor(random.normal(size=(64, 2)), dtype=torch.float32)
-    normal = weight[:, 0] - weight[:, 1]
-    gap = raw_inputs(examples).flatten(1) @ normal
-    bias = torch.tensor([0.5 - gap.min(), 0.0])
-    heads = {"linear": {"classifier_weight": weight, "classifier_bias": bias}}
-    return heads, examples, ((gap + bias[0]) / normal.norm()).numpy()
 
 
 def cw_config(**changes):
@@ -115,7 +99,9 @@ def test_fgs_keeps_its_strength_on_saturated_logits(linear):
 
 
 @pytest.mark.parametrize(
-    "config", [fgs_config(0.1), cw_config(target=0), library("PGD")], ids=lambda config: config.kind
+    "config",
+    [fgs_config(0.1), cw_config(target=0), pgd_config(0.1), library("PGD")],
+    ids=lambda config: config.kind,
 )
 def test_a_head_that_gets_everything_wrong_is_recorded_unattacked(linear, config):
     heads, examples, _ = linear
@@ -141,62 +127,142 @@ def test_the_evaluator_catches_an_attack_that_cheats(linear, monkeypatch, cheat,
         rows = torch.arange(len(proposed))
         yield Proposal(torch.zeros_like(rows), rows, proposed)
 
-    monkeypatch.setattr(fgs, "propose", propose)
+    monkeypatch.setattr(gradient, "propose", propose)
     heads, examples, _ = linear
     with pytest.raises(error, match=message):
         attacked(fgs_config(0.1), Panel(Pixels(64), heads), examples)
 
 
-QUICK = {
-    "AutoAttack": {"eps": 0.3},
-    "EADEN": {"max_iterations": 10, "binary_search_steps": 1},
-    "EADL1": {"max_iterations": 10, "binary_search_steps": 1},
-    "JSMA": {"gamma": 0.01},
-    "PGDRS": {"noise_batch_size": 2},
-    "PGDRSL2": {"noise_batch_size": 2},
-    "SparseFool": {"steps": 1},
-    "Square": {"n_queries": 30},
-}
-NAMES = [
-    name
-    for name, member in vars(torchattacks).items()
-    if isinstance(member, type) and ".attacks." in member.__module__
-]
+@pytest.mark.parametrize("norm", ["linf", "l2"])
+def test_pgd_breaks_exactly_the_images_that_a_linear_boundary_allows(linear, norm):
+    heads, examples, exact = linear
+    if norm == "linf":
+        weight = heads["linear"]["classifier_weight"]
+        normal = weight[:, 0] - weight[:, 1]
+        exact = exact * float(normal.norm() / normal.abs().sum())
+    ranked = np.sort(exact)
+    epsilons = [float(ranked[i] + ranked[i + 1]) / 2 for i in (1, 5, 9)]
+    records = attacked(pgd_config(epsilons, norm=norm), Panel(Pixels(64), heads), examples)
+    assert list(records["prediction"] == 1) == list(np.tile(exact, 3) < records["budget"])
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_every_torchattacks_attack_runs_through_the_evaluator(pixel_panel, digits, name):
-    records = attacked(library(name, 3, **QUICK.get(name, {})), pixel_panel, digits["test"])
-    was_right = records["clean_prediction"] == records["label"]
-    assert was_right.any()
-    assert records["distance"].notna().equals(was_right)
-
-
-def test_a_library_attack_is_seeded_and_leaves_no_trace(inception, inception_heads, digits):
-    panel = Panel(inception, dict(list(inception_heads.items())[:1]))
-    before = torch.get_rng_state()
-    first, second = (proposals(library("APGD", steps=2), panel, digits["test"][:3]) for _ in "12")
-    torch.testing.assert_close(first, second, atol=0, rtol=0)
-    assert torch.get_rng_state().equal(before)
-    assert not any(module.training for module in inception.modules())
-
-
-def test_a_library_attack_can_be_targeted(pixel_panel, digits):
-    records = attacked(
-        library("PGD", 10, 4, eps=0.5, alpha=0.05, steps=30), pixel_panel, digits["test"]
+@pytest.mark.parametrize(("norm", "epsilon"), [("linf", 0.008), ("l2", 0.1)])
+def test_pgd_leaves_no_more_than_torchattacks_or_one_step(
+    inception, inception_heads, digits, norm, epsilon
+):
+    panel, examples = Panel(inception, dict(list(inception_heads.items())[:1])), digits["test"]
+    peer = library(
+        {"linf": "PGD", "l2": "PGDL2"}[norm], 30, eps=epsilon, alpha=epsilon / 4, steps=10
     )
-    assert (records["prediction"][records["distance"].notna()] == 4).mean() > 0.9
+    one_step = FgsConfig(norm=norm, epsilon=epsilon, examples=30, heads="all")
+    ours, theirs, single = (
+        standing(attacked(config, panel, examples)).sum()
+        for config in (pgd_config(epsilon, norm=norm), peer, one_step)
+    )
+    assert 0 < ours <= theirs
+    assert ours < single
+
+
+@pytest.mark.parametrize(("norm", "epsilon"), [("linf", 0.04), ("l2", 0.7)])
+@pytest.mark.parametrize(("times", "plus"), [(1000, 0), (1, -20)])
+def test_pgd_ignores_the_scale_and_shift_of_logits(pixel_heads, digits, norm, epsilon, times, plus):
+    config, examples = pgd_config(epsilon, norm=norm, restarts=1), digits["test"][:30]
+    plain, changed = (
+        rescaled(pixel_heads, Pixels(784)),
+        rescaled(pixel_heads, Pixels(784), times, plus),
+    )
+    first, second = (attacked(config, panel, examples) for panel in (plain, changed))
+    assert 0.1 < standing(first).mean() < 0.7
+    assert first["prediction"].equals(second["prediction"])
+    assert_same_images(*(proposals(config, panel, examples) for panel in (plain, changed)))
+
+
+def assert_same_images(first, second):
+    """Rounding can flip the sign of a gradient that is all but zero, in the odd pixel."""
+    assert first.keys() == second.keys()
+    assert (
+        np.mean([((first[key] - second[key]).abs() < 1e-3).float().mean() for key in first]) > 0.995
+    )
 
 
 @pytest.mark.parametrize(
-    ("config", "message"),
+    "config",
     [
-        (library("pgd"), "has no pgd; did you mean PGD"),
-        (library("PGD", step=1), "has no option step; did you mean steps"),
-        (library("PGD", eps="8/255"), "PGD from torchattacks failed"),
-        (library("GN", target=1), "Targeted mode is not supported"),
+        fgs_config(0.05),
+        pgd_config(0.04, restarts=2),
+        pgd_config(0.7, norm="l2", restarts=1),
+        cw_config(searches=3, steps=40, lr=0.05),
+        library("Square", eps=0.1, n_queries=30),
+        library("PGD", eps=0.05),
+        AutoAttackConfig(epsilon=0.3, examples=1, heads="all"),
     ],
+    ids=lambda config: getattr(config, "name", config.kind),
 )
-def test_a_wrong_library_attack_gets_a_message(pixel_panel, digits, config, message):
-    with pytest.raises(UserError, match=message):
-        attacked(config, pixel_panel, digits["test"])
+def test_results_depend_on_neither_batch_size_nor_order(pixel_heads, digits, config):
+    # In float64, so that rounding does not send a search another way.
+    heads = {name: {k: v.double() for k, v in head.items()} for name, head in pixel_heads.items()}
+    large, small = Pixels(784).double(), Pixels(784).double()
+    small.batch_size = 5
+    examples, order = digits["test"][:12], np.random.default_rng(0).permutation(12)
+    first = proposals(config, Panel(large, heads), examples)
+    second = proposals(config, Panel(small, heads), examples[order])
+    reordered = {(v, head, int(order[row])): image for (v, head, row), image in second.items()}
+    torch.testing.assert_close(first, reordered, atol=1e-6, rtol=0)
+
+
+def test_pgd_returns_its_best_iterate_and_restarts_leave_a_dead_spot():
+    """The margin is flat at the clean image, and peaks only a little away from it."""
+
+    class Bump(Pixels):
+        def forward(self, pixels):
+            away = (pixels.flatten(1) - 128 / 255).abs().mean(1, keepdim=True)
+            lead = -(away - 0.06).abs().clamp(max=0.03)
+            seen.append(float(lead.detach()))
+            return lead
+
+    heads = {
+        "bump": {
+            "classifier_weight": torch.tensor([[0.0, 1]]),
+            "classifier_bias": torch.tensor([1.0, 0]),
+        }
+    }
+    examples = Examples(np.arange(1), np.zeros(1, int), np.full((1, 1, 8, 8), 128, np.uint8))
+    reached = {}
+    for restarts in (0, 3):
+        seen = []
+        (image,) = proposals(
+            pgd_config(0.1, steps=3, restarts=restarts), Panel(Bump(1), heads), examples
+        ).values()
+        best, last = max(seen), seen[-1]
+        reached[restarts] = float(Bump(1)(image[None]))
+        assert reached[restarts] == best
+    assert reached[3] > max(last, reached[0])
+
+
+@pytest.mark.parametrize(
+    "config",
+    [fgs_config(0.1), pgd_config(0.1), pgd_config(2, norm="l2")],
+    ids=["fgs", "linf", "l2"],
+)
+def test_black_and_white_images_are_attacked_inside_the_box(pixel_panel, digits, config):
+    test = digits["test"][:20]
+    binary = Examples(test.ids, test.labels, np.where(test.values > 127, 255, 0).astype(np.uint8))
+    assert standing(attacked(config, pixel_panel, binary)).mean() < 0.4
+
+
+def test_transfer_tries_the_sources_examples_on_the_other_heads(pixel_panel, digits):
+    config, examples = fgs_config(0.1, 30), digits["test"][:30]
+    records = attacked(config, pixel_panel, examples, sources=["mle-seed0"])
+    direct, transfer = (
+        rows.set_index(["head", "example"]) for _, rows in records.groupby("attack")
+    )
+    sent = proposals(config, pixel_panel, examples)
+    source_right = direct.loc["mle-seed0", "clean_prediction"].to_numpy() == examples.labels
+    for head, name in enumerate(pixel_panel.names):
+        predicted = pixel_panel.classifier(head)(
+            torch.stack([sent[0, 0, row] for row in range(30)])
+        ).argmax(1)
+        fooled = (predicted.numpy() != examples.labels) & source_right & (head != 0)
+        rows = transfer.loc[name]
+        assert list(standing(rows)) == list((rows["clean_prediction"] == rows["label"]) & ~fooled)
+    assert transfer["source"].notna().any()

@@ -46,7 +46,7 @@ def load(tmp_path, changes):
         (
             DIGITS + "attacks.fgs.epsilon",
             8,
-            "attacks.fgs.epsilon: should be less than or equal to 1",
+            "attacks.fgs.epsilon: should be at most 1",
         ),
         (DIGITS + "attacks.fgs.eps", 0.1, "attacks.fgs.eps: unknown key"),
         (DIGITS + "attacks.fgs.examples", 501, "fgs.examples: should be at most data.val, 500"),
@@ -67,6 +67,7 @@ def load(tmp_path, changes):
             {"kind": "cw", "target": 1, "examples": 1, "heads": "all"},
             "a name starts",
         ),
+        (DIGITS + "head.predict", 0, "head.predict: should be mean, or a number of samples"),
         (DIGITS + "select.rule", "best", "select.rule: unknown rule; choose from first_attack"),
     ],
 )

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import editdistance
 import pandas as pd
 import pytest
 import torch
@@ -15,8 +16,14 @@ from builders import ROOT, edit_params
 
 import svib
 from svib.backbones.base import raw_inputs
+from svib.backbones.stored import load_backbone
+from svib.classifier import Classifier
 from svib.data.examples import Dataset
 from svib.errors import UserError
+from svib.heads.bank import Bank
+from svib.heads.stored import load_head
+from svib.layout import Layout
+from svib.records import load_attacks, load_images
 
 GRID = {
     "seeds": [0, 1],
@@ -38,6 +45,7 @@ TINY = {
             "examples": 3,
             "heads": "selected",
         },
+        "pgd": {"epsilon": [0.005, 0.02], "steps": 3, "examples": 3, "heads": "selected"},
         "bim": {
             "kind": "torchattacks",
             "name": "BIM",
@@ -110,7 +118,8 @@ def test_the_run_ends_with_each_tasks_table(finished):
     assert stages_run(output)[-2:] == ["report@digits", "report@reviews"]
     for task in TASKS:
         assert f"Report: reports/{task}/summary.md" in output
-    assert output.count("| svib-beta0.01-lambda1 ") == 2
+    assert output.count("| SVIB is more accurate than VIB and VCEB ") == 2
+    assert output.count("Too few seeds for this grid") == 2
 
 
 def test_a_second_run_does_nothing(project):
@@ -119,7 +128,10 @@ def test_a_second_run_does_nothing(project):
 
 @pytest.mark.parametrize(
     ("task", "everywhere", "selected"),
-    [("digits", ["fgs_0.02", "fgs_0.1"], ["cw", "bim"]), ("reviews", ["deepwordbug"], ["pwws"])],
+    [
+        ("digits", ["fgs_0.02", "fgs_0.1"], ["cw", "bim", "worst_linf_0.02"]),
+        ("reviews", ["deepwordbug"], ["pwws", "worst_synonyms"]),
+    ],
 )
 def test_the_tables_hold_every_head_and_attack(project, task, everywhere, selected):
     heads = heads_of(project, task)
@@ -145,6 +157,36 @@ def test_a_loaded_classifier_scores_what_the_table_says(project, task):
         assert float(accuracy) == pytest.approx(head.test_accuracy)
 
 
+@pytest.mark.parametrize("task", TASKS)
+def test_every_stored_example_is_within_its_budget_and_still_fools_its_head(project, task):
+    paths = Layout(task, project)
+    splits, records = Dataset.load(paths.splits).splits, load_attacks(paths.attacks)
+    clean = {
+        i: x
+        for s in ("val", "test")
+        for i, x in zip(splits[s].ids, raw_inputs(splits[s]), strict=True)
+    }
+    fooled = records["prediction"] != records["label"]
+    stored = records[fooled & (records["image"].notna() | records["text"].notna())]
+    assert len(stored) > 10
+    backbone = load_backbone(paths.backbone, torch.device("cpu"))
+    for head, rows in stored.groupby("head"):
+        originals = [clean[example] for example in rows["example"]]
+        if task == "digits":
+            inputs = torch.tensor(load_images(paths.attacks)[list(rows["image"])])
+            changes = (inputs - torch.stack(originals)).flatten(1)
+            distances = [
+                float(d.abs().max() if n == "linf" else d.norm())
+                for d, n in zip(changes, rows["norm"], strict=True)
+            ]
+        else:
+            inputs = list(rows["text"])
+            distances = list(map(editdistance.eval, inputs, originals))
+        assert (distances <= rows["budget"] + 1e-6).all()
+        classifier = Classifier(backbone, Bank.stack([load_head(paths.heads, head)]))
+        assert classifier(inputs).argmax(1).tolist() == list(rows["prediction"])
+
+
 @pytest.mark.parametrize(
     ("task", "head", "message"),
     [
@@ -167,7 +209,7 @@ def test_dvc_shows_the_metrics_and_plots(project):
     )
     plots = json.loads(run(project, "dvc", "plots", "show", "--json"))
     assert "errors" not in plots
-    assert len(plots["data"]) == 6
+    assert len(plots["data"]) == 8
 
 
 @pytest.mark.parametrize(
@@ -184,7 +226,7 @@ def test_bad_params_stop_the_run_before_any_work(scratch, key, value):
 
 def test_editing_a_figure_reruns_only_the_report_with_the_projects_own_code(scratch):
     style = scratch / "src/svib/report/style.py"
-    style.write_bytes(style.read_bytes().replace(b"clean accuracy", b"spotless accuracy"))
+    style.write_bytes(style.read_bytes().replace(b'"clean"', b'"spotless"'))
     output = run(scratch, "dvc", "repro")
     assert stages_run(output) == ["report@digits", "report@reviews"]
     assert "spotless" in output

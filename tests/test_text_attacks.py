@@ -8,9 +8,8 @@ import sys
 import numpy as np
 import pytest
 import torch
-from builders import attacked, proposals, rescaled, texts
+from builders import assignment, attacked, proposals, rescaled, texts
 
-from svib.attacks.base import Assignment
 from svib.attacks.text import deepwordbug, pwws
 from svib.attacks.text.lexicon import synonyms
 from svib.attacks.text.library import Victim
@@ -25,6 +24,7 @@ from svib.errors import UserError
 textattack = import_textattack()
 PWWS = PwwsConfig(examples=50, heads="all")
 BUGS = DeepWordBugConfig(examples=50, heads="all")
+BY_MARGIN = [config.model_copy(update={"score": "margin"}) for config in (PWWS, BUGS)]
 
 
 def library(name, query_budget=None, **options):
@@ -68,9 +68,8 @@ def short(reviews, text_panel):
 
 
 def our_attempts(recipe, panel, examples):
-    labels = torch.tensor(examples.labels)
-    todo = panel.logits(panel.backbone(raw_inputs(examples))).argmax(-1) == labels
-    work = Assignment(raw_inputs(examples), labels, todo, lambda _: None)
+    predicted = panel.judge(panel.backbone(raw_inputs(examples)), examples.ids)
+    work = assignment(examples, predicted == torch.tensor(examples.labels))
     return [(row, one) for row, attempts in run_searches(recipe, panel, work) for one in attempts]
 
 
@@ -86,7 +85,7 @@ def test_pwws_returns_the_text_that_textattack_returns(exact_panel, short, revie
     examples = texts([*short.values[:5], *truncated.values], [*short.labels[:5], *truncated.labels])
     attempts = [
         (row, one)
-        for row, one in our_attempts(pwws.RECIPE, exact_panel, examples)
+        for row, one in our_attempts(pwws.recipe(PWWS), exact_panel, examples)
         if one.head in (0, 3)
     ]
     assert sum(attempt.fooled for _, attempt in attempts) >= 5
@@ -181,9 +180,13 @@ def test_each_token_sequence_passes_through_bert_once(text_panel, reviews, monke
     assert len(seen) == len(set(seen)) > 100
 
 
-@pytest.mark.parametrize("config", [PWWS, BUGS], ids=lambda config: config.kind)
-def test_a_result_depends_on_neither_other_heads_nor_other_examples(exact_panel, short, config):
+@pytest.mark.parametrize("config", [PWWS, BUGS, BY_MARGIN[0]], ids=lambda c: f"{c.kind}-{c.score}")
+def test_a_result_depends_on_no_other_head_example_or_batch(
+    exact_panel, short, config, monkeypatch
+):
     together = proposals(config, exact_panel, short)
+    monkeypatch.setattr("svib.backbones.text.CPU_BATCH_VALUES", 2**16)
+    monkeypatch.setattr("svib.attacks.text.queries.CPU_EXAMPLES", 1)
     todo = torch.zeros(4, 6, dtype=torch.bool)
     todo[2] = True
     for (_, head, row), text in proposals(
@@ -195,12 +198,52 @@ def test_a_result_depends_on_neither_other_heads_nor_other_examples(exact_panel,
 def test_a_confident_head_does_not_stop_the_search(tuned_bert, short):
     backbone, heads = tuned_bert
     panel = rescaled(heads, backbone, times=1000)
-    assert (panel.logits(backbone(raw_inputs(short))).softmax(-1) == 1).any()
+    assert (panel.rehearse(backbone(raw_inputs(short))).softmax(-1) == 1).any()
     plain, confident = (attacked(BUGS, p, short) for p in (Panel(backbone, heads), panel))
     assert confident["text"].equals(plain["text"])
 
 
-@pytest.mark.parametrize("config", [PWWS, BUGS], ids=lambda config: config.kind)
+@pytest.mark.parametrize("config", BY_MARGIN, ids=lambda config: config.kind)
+@pytest.mark.parametrize(("times", "plus"), [(1000, 0), (1, -20)])
+def test_the_margin_ignores_the_scale_and_shift_of_logits(exact_panel, short, config, times, plus):
+    # With three classes, since with two the margin and the probability order texts alike.
+    draw = torch.Generator().manual_seed(0)
+    heads = {}
+    for head in range(len(exact_panel)):
+        weights = exact_panel.classifier(head).head.head(0)
+        weight, bias = weights["classifier_weight"], weights["classifier_bias"]
+        third = weight.mean(1, keepdim=True) + weight.std() * torch.randn(
+            len(weight), 1, generator=draw
+        )
+        extended = {
+            "classifier_weight": torch.cat([weight, third], 1),
+            "classifier_bias": bias[[0, 1, 1]],
+        }
+        heads[str(head)] = weights | extended
+
+    def results(config):
+        panels = (rescaled(heads, exact_panel.backbone, *change) for change in ((), (times, plus)))
+        return [proposals(config, panel, short) for panel in panels]
+
+    plain, changed = results(config)
+    assert plain == changed
+    assert set(plain.values()) - set(short.values)
+    if times != 1:
+        plain, changed = results(config.model_copy(update={"score": "probability"}))
+        assert plain != changed
+
+
+def test_panels_that_share_features_find_the_same_texts_without_the_backbone(
+    tuned_bert, short, monkeypatch
+):
+    backbone, heads = tuned_bert
+    seen = {}
+    first = proposals(BUGS, Panel(backbone, heads, seen), short)
+    monkeypatch.setattr(backbone, "_encode_batch", None)
+    assert proposals(BUGS, Panel(backbone, heads, seen), short) == first
+
+
+@pytest.mark.parametrize("config", [PWWS, BUGS, *BY_MARGIN], ids=lambda c: f"{c.kind}-{c.score}")
 def test_odd_texts_are_attacked_like_any_other(text_panel, config):
     odd = ["", "the", "great", "😀😀", "bad <SPLIT> film", "[UNK] awful\n\tplot", "日本語 good"]
     records = attacked(config, text_panel, texts(odd * 2, [0] * 7 + [1] * 7))

@@ -1,11 +1,12 @@
 """Backbone and trained heads together: raw inputs in, logits out."""
 
 from collections.abc import Mapping
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from svib.backbones.base import Backbone, Inputs
@@ -14,24 +15,29 @@ from svib.config.section import choices
 from svib.errors import UserError
 from svib.heads.bank import Bank, Weights
 from svib.heads.index import read_index
+from svib.heads.sampling import expected, fresh, judged, rehearsed
 from svib.heads.stored import load_head
 from svib.layout import Layout
 
 
 class Classifier(nn.Module):
-    """One head on its backbone."""
+    """One head on its backbone. A head that predicts by sampling draws from PyTorch's global
+    generator, unless `expectation` asks for its repeatable average over the noise."""
 
-    def __init__(self, backbone: Backbone, head: Bank) -> None:
+    def __init__(self, backbone: Backbone, head: Bank, expectation: bool = False) -> None:
         super().__init__()
         self.backbone = backbone
         self.head = head
+        self.expectation = expectation
         self.eval()
 
     def forward(self, inputs: Inputs) -> Tensor:
         """Logits [batch, classes] of a list of strings, or of pixels in [0, 1] as
         [batch, channels, height, width]."""
-        logits: Tensor = self.head(self.backbone(inputs))[0]
-        return logits
+        features = self.backbone(inputs)
+        if self.expectation:
+            return expected(rehearsed(self.head, features))[0]
+        return fresh(self.head, features)[0]
 
     def train(self, mode: bool = True) -> Self:
         """Stays in evaluation mode: attack libraries switch modes and do not always switch back."""
@@ -39,12 +45,27 @@ class Classifier(nn.Module):
 
 
 class Panel:
-    """Many heads on one backbone, so that one backbone pass serves them all."""
+    """Many heads on one backbone, so that one backbone pass serves them all.
 
-    def __init__(self, backbone: Backbone, heads: Mapping[str, Weights]) -> None:
+    Attacks call `rehearse` and the evaluator calls `judge`; the two differ only in the noise of
+    heads that sample. Without `heads` they apply every head to every row of `features`. With
+    `heads`, a CPU tensor that is best sorted, they apply head `heads[i]` to row i, and the
+    result has no axis for heads.
+
+    Panels on one text backbone can share the features of their queries through `seen`.
+    """
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        heads: Mapping[str, Weights],
+        seen: dict[bytes, NDArray[Any]] | None = None,
+    ) -> None:
         self.backbone = backbone
         self.names = list(heads)
-        runs = groupby(heads.values(), key=lambda weights: "mean_weight" in weights)
+        self.seen = seen
+        self.sampled = torch.tensor(["samples" in weights for weights in heads.values()])
+        runs = groupby(heads.values(), key=lambda head: ("mean_weight" in head, "samples" in head))
         self._banks = [Bank.stack(list(run)).to(backbone.device) for _, run in runs]
         self._singles = [bank.single(index) for bank in self._banks for index in range(len(bank))]
         self.classes: int = self._banks[0].weights["classifier_bias"].shape[-1]
@@ -52,19 +73,32 @@ class Panel:
     def __len__(self) -> int:
         return len(self.names)
 
-    def logits(self, features: Tensor) -> Tensor:
-        """Every head on every row: [rows, width] to [heads, rows, classes]."""
-        return torch.cat([bank(features) for bank in self._banks])
+    def rehearse(self, features: Tensor, heads: Tensor | None = None) -> Tensor:
+        """Logits [draws, heads, rows, classes]. There is one draw unless a head samples."""
+        parts = [rehearsed(bank, features[rows]) for bank, rows in self._parts(heads)]
+        draws = max(map(len, parts))
+        parts = [part.expand(draws, -1, -1, -1) for part in parts]
+        return torch.cat(parts, 1) if heads is None else torch.cat(parts, 2)[:, 0]
 
-    def paired_logits(self, features: Tensor, heads: Tensor) -> Tensor:
-        """Head `heads[i]` on row i: [rows, width] to [rows, classes]. `heads` is on the CPU, and
-        this is fastest when it is sorted."""
-        distinct, counts = heads.unique_consecutive(return_counts=True)
-        runs = zip(distinct.tolist(), features.split(counts.tolist()), strict=True)
-        return torch.cat([self._singles[head](rows)[0] for head, rows in runs])
+    def judge(
+        self, features: Tensor, examples: NDArray[Any], heads: Tensor | None = None
+    ) -> Tensor:
+        """Predicted classes [heads, rows], on the CPU. `examples` holds each row's id."""
+        parts = [judged(bank, features[rows], examples[rows]) for bank, rows in self._parts(heads)]
+        return (torch.cat(parts) if heads is None else torch.cat(parts, 1)[0]).argmax(-1).cpu()
 
     def classifier(self, head: int) -> Classifier:
-        return Classifier(self.backbone, self._singles[head])
+        """One head as a library attack sees it."""
+        return Classifier(self.backbone, self._singles[head], expectation=True)
+
+    def _parts(self, heads: Tensor | None) -> list[tuple[Bank, slice]]:
+        if heads is None:
+            return [(bank, slice(None)) for bank in self._banks]
+        distinct, counts = heads.unique_consecutive(return_counts=True)
+        spans = pairwise(accumulate(counts.tolist(), initial=0))
+        return [
+            (self._singles[h], slice(*s)) for h, s in zip(distinct.tolist(), spans, strict=True)
+        ]
 
 
 def load_classifier(

@@ -37,6 +37,10 @@ def read_records(path: Path) -> pd.DataFrame:
     return records
 
 
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    table.to_csv(path, index=False, float_format="%.10g", lineterminator="\n")
+
+
 def _existing(path: Path) -> Path:
     if not path.exists():
         raise UserError(f"{path} does not exist: run `dvc repro` or `dvc pull` in the project")

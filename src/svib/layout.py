@@ -12,6 +12,6 @@ class Layout:
         self.features = data / "features"
         self.heads = data / "heads"
         self.predictions = data / "predictions.parquet"
-        self.attacks = data / "attacks.parquet"
+        self.attacks = data / "attacks"
         self.summary = data / "summary.txt"
         self.reports = root / "reports" / task

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 import timm
 import torch
-from builders import EVERY_OBJECTIVE, attacked, blobs, grid, proposals, texts, trained_heads
+from builders import EVERY_OBJECTIVE, Pixels, attacked, blobs, grid, proposals, texts, trained_heads
 from shapes import random_bert, random_inception
 from torch.testing import assert_close
 
 from svib.backbones.base import raw_inputs
 from svib.backbones.image import ImageBackbone
 from svib.classifier import Panel
-from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig
+from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig, PgdConfig
 from svib.config.backbone import FinetuneConfig
 from svib.config.heads import HeadConfig, TrainConfig
 from svib.data.examples import Examples
@@ -101,6 +101,20 @@ def test_cw_matches_the_cpu_and_repeats_exactly(cuda, images):
     assert first.equals(second)
     assert (first["prediction"][first["distance"].notna()] == 0).mean() > 0.8
     assert first["distance"].median() == pytest.approx(cpu["distance"].median(), rel=0.1)
+
+
+@pytest.mark.parametrize("norm", ["linf", "l2"])
+@pytest.mark.parametrize("predict", ["mean", 4])
+def test_pgd_and_transfer_match_the_cpu(cuda, images, norm, predict):
+    heads = trained_heads(Pixels(784), images, 4, epochs=100, predict=predict, variance="learned")
+    epsilon = [0.02, 0.1] if norm == "linf" else [0.5, 3]
+    config = PgdConfig(norm=norm, epsilon=epsilon, steps=10, restarts=1, examples=40, heads="all")
+    cpu, gpu = (
+        attacked(config, Panel(Pixels(784).to(device), heads), images, sources=["mle-seed0"])
+        for device in ("cpu", cuda)
+    )
+    assert (gpu["prediction"] != gpu["clean_prediction"]).any()
+    assert (gpu["prediction"] == cpu["prediction"]).mean() > 0.98
 
 
 def test_text_is_tuned_repeatably_and_attacked_as_on_the_cpu(cuda, sentences):

@@ -1,7 +1,49 @@
 """Each head's numbers, derived from per-example records, with their denominators."""
 
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+
+from svib.analysis.outcomes import Outcome, outcomes, worst_cases
+
+CALIBRATION_BINS = 15
+
+
+def mean(values: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.nanmean(values, axis=1))
+
+
+def median(values: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.nanmedian(values, axis=1))
+
+
+def calibration_error(signed: NDArray[Any]) -> NDArray[Any]:
+    """Expected calibration error, from confidences that are negative where the head is wrong."""
+    confidence = np.abs(signed)
+    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    gaps = map(np.bincount, bins, confidence - (signed > 0))
+    return np.array([np.abs(gap).sum() / signed.shape[1] for gap in gaps])
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """`values` is [heads, examples], and `statistic` makes one number of each head's row."""
+
+    values: pd.DataFrame
+    statistic: Callable[[NDArray[Any]], NDArray[Any]] = mean
+
+    def of(self, values: NDArray[Any]) -> NDArray[Any]:
+        # A head that is wrong on every example has nothing to attack, and its number is missing.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            return self.statistic(values)
+
+    def by_head(self) -> pd.Series:
+        return pd.Series(self.of(self.values.to_numpy()), self.values.index)
 
 
 def accuracy_column(attack: str | None, split: str) -> str:
@@ -11,44 +53,63 @@ def accuracy_column(attack: str | None, split: str) -> str:
     return f"{attack}_accuracy" if split == "test" else f"{split}_{attack}_accuracy"
 
 
-def head_table(
-    index: pd.DataFrame, predictions: pd.DataFrame, attacks: pd.DataFrame | None = None
-) -> pd.DataFrame:
-    """`index` with a column for each measure. A head without records gets empty cells."""
-    columns: dict[str, pd.Series] = {}
-    for split, records in predictions.groupby("split", sort=False):
-        right = records["prediction"] == records["label"]
-        columns |= _share(accuracy_column(None, str(split)), right, records["head"])
-    groups = () if attacks is None else attacks.groupby(["split", "attack"], sort=False)
-    for (split, attack), records in groups:
-        columns |= _under_attack(accuracy_column(str(attack), str(split)), records)
-    table = index.join(pd.DataFrame(columns), on="head")
-    return table.astype({name: "Int64" for name in columns if name.endswith("_n")})
+def count_column(measure: str) -> str:
+    """The column of `heads.csv` that holds the measure's denominator."""
+    if measure.startswith("test_"):
+        return "test_n"
+    attack, _, kind = measure.rpartition("_")
+    return f"{attack}_n" if kind == "accuracy" else f"{attack}_attacked_n"
 
 
-def _share(column: str, hits: pd.Series, heads: pd.Series) -> dict[str, pd.Series]:
-    by_head = hits.groupby(heads)
-    return {column: by_head.mean(), column.removesuffix("accuracy") + "n": by_head.size()}
-
-
-def _under_attack(column: str, records: pd.DataFrame) -> dict[str, pd.Series]:
-    was_right = records["clean_prediction"] == records["label"]
-    columns = _share(
-        column, was_right & (records["prediction"] == records["label"]), records["head"]
+def measures(predictions: pd.DataFrame, attacks: pd.DataFrame | None = None) -> dict[str, Measure]:
+    """Every measure, by its column of `heads.csv`."""
+    right = (predictions["prediction"] == predictions["label"]).astype(float)
+    predictions = predictions.assign(
+        right=right, signed=predictions["confidence"] * (2 * right - 1)
     )
-    if records["target"].notna().all():
-        prefix = column.removesuffix("accuracy")
-        attacked = records[was_right]
-        reached = (attacked["prediction"] == attacked["target"]).astype(bool)
-        # A failure counts as unbounded, or a head that resists more would look no better.
-        distance = attacked["distance"].where(reached, np.inf)
-        columns[prefix + "attacked_n"] = was_right.groupby(records["head"]).sum()
-        columns[prefix + "success"] = reached.groupby(attacked["head"]).mean()
-        columns[prefix + "distance"] = distance.groupby(attacked["head"]).median()
-    return columns
+
+    def clean(split: str, column: str) -> pd.DataFrame:
+        rows = predictions[predictions["split"] == split]
+        return rows.pivot(index="head", columns="example", values=column).astype(float)
+
+    found = {
+        "val_accuracy": Measure(clean("val", "right")),
+        "test_accuracy": Measure(clean("test", "right")),
+        "test_log_likelihood": Measure(clean("test", "log_likelihood")),
+        "test_calibration_error": Measure(clean("test", "signed"), calibration_error),
+    }
+    if attacks is not None:
+        on_test = outcomes(attacks, "test")
+        for worst in worst_cases(on_test):
+            found[accuracy_column(worst.name, "test")] = Measure(worst.standing)
+        for attack in on_test:
+            found |= _under(attack)
+        for attack in outcomes(attacks, "val"):
+            found[accuracy_column(attack.name, "val")] = Measure(attack.standing())
+    return found
 
 
-def reported_measures(heads: pd.DataFrame) -> list[str]:
-    """The columns of `heads` that measure a head on test data."""
-    endings = ("_accuracy", "_success", "_distance")
-    return [name for name in heads if name.endswith(endings) and not name.startswith("val_")]
+def _under(attack: Outcome) -> dict[str, Measure]:
+    found = {"accuracy": Measure(attack.standing())}
+    if attack.targeted:
+        distance = attack.distance_to_target()
+        found["success"] = Measure(np.isfinite(distance).astype(float).where(distance.notna()))
+        found["distance"] = Measure(distance, median)
+    if attack.records["queries"].notna().any():
+        found["queries"] = Measure(attack.grid(attack.records["queries"]))
+    return {f"{attack.name}_{kind}": measure for kind, measure in found.items()}
+
+
+def average(parts: Sequence[Measure]) -> Measure:
+    """Accuracy averaged over several budgets, on the heads and examples that all of them have."""
+    total = sum((part.values for part in parts[1:]), parts[0].values)
+    return Measure(total.dropna(how="all").dropna(axis=1) / len(parts))
+
+
+def head_table(index: pd.DataFrame, measured: dict[str, Measure]) -> pd.DataFrame:
+    """`index` with a column for each measure. A head without records gets empty cells."""
+    columns = {}
+    for name, measure in measured.items():
+        columns[name] = measure.by_head()
+        columns[count_column(name)] = measure.values.count(axis=1).astype("Int64")
+    return index.join(pd.DataFrame(columns), on="head")

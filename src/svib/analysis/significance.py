@@ -7,20 +7,13 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from svib.analysis.measures import reported_measures
+from svib.analysis.bootstrap import Bootstrap
+from svib.analysis.measures import Measure
 
+ALPHA = 0.05
 COLUMNS = [
-    "metric",
-    "a",
-    "b",
-    "p",
-    "p_holm",
-    "p_ranksums",
-    "effect",
-    "mean_a",
-    "mean_b",
-    "n_a",
-    "n_b",
+    *("metric", "a", "b", "p", "p_holm", "p_ranksums"),
+    *("effect", "difference", "low", "high", "mean_a", "mean_b", "n_a", "n_b"),
 ]
 
 
@@ -56,18 +49,31 @@ def holm(p: ArrayLike) -> NDArray[np.float64]:
     return adjusted
 
 
-def compare(heads: pd.DataFrame) -> pd.DataFrame:
-    """Test each ordered pair of objectives at their selected settings. The tests of one metric
-    are one family for Holm's correction. `pretrained` has no seeds, so it takes no part."""
-    selected = heads[heads["selected"] & heads["seed"].notna()]
+def selected_samples(heads: pd.DataFrame, measure: Measure) -> dict[str, pd.Series]:
+    """For each objective, the measure of each head of its selected setting. `pretrained` has no
+    seeds, so it takes no part in a test."""
+    rows = heads[heads["selected"] & heads["seed"].notna()].set_index("head")
+    # Rounded, so that the order of a sum cannot break a tie.
+    values = measure.by_head().round(12).reindex(rows.index).dropna()
+    return {str(name): part for name, part in values.groupby(rows["objective"], sort=False)}
+
+
+def compare(heads: pd.DataFrame, measured: dict[str, Measure]) -> pd.DataFrame:
+    """Test each ordered pair of objectives on each test measure. The tests of one measure are
+    one family for Holm's correction."""
     rows = []
-    for metric in reported_measures(heads):
-        samples = selected.dropna(subset=metric).groupby("objective", sort=False)[metric]
-        for (a, left), (b, right) in permutations(samples, 2):
-            sizes = {"n_a": len(left), "n_b": len(right)}
-            means = {"mean_a": left.mean(), "mean_b": right.mean()}
+    for metric, measure in measured.items():
+        if metric.startswith("val_") or metric.endswith("_transfer_accuracy"):
+            continue
+        samples = selected_samples(heads, measure)
+        bootstrap = Bootstrap(measure, [head for part in samples.values() for head in part.index])
+        for (a, left), (b, right) in permutations(samples.items(), 2):
+            low, high = bootstrap.interval(list(left.index), list(right.index))
+            mean_a, mean_b = float(left.mean()), float(right.mean())
             rows.append(
-                {"metric": metric, "a": a, "b": b} | rank_sum_test(left, right) | means | sizes
+                {"metric": metric, "a": a, "b": b, **rank_sum_test(left, right)}
+                | {"difference": mean_a - mean_b, "low": low, "high": high}
+                | {"mean_a": mean_a, "mean_b": mean_b, "n_a": len(left), "n_b": len(right)}
             )
     table = pd.DataFrame(rows, columns=COLUMNS)
     table["p_holm"] = table.groupby("metric")["p"].transform(holm)

@@ -7,29 +7,68 @@ from typing import Any
 
 import pandas as pd
 
-from svib.analysis.measures import reported_measures
+from svib.analysis.caveats import caveats
+from svib.analysis.curves import curves
+from svib.analysis.masking import masking_checks
+from svib.analysis.measures import head_table, measures
+from svib.analysis.outcomes import Outcome, outcomes
+from svib.analysis.selection import select
+from svib.analysis.significance import compare
+from svib.analysis.verdict import verdicts
+from svib.formats import write_csv
 from svib.heads.objectives import KNOBS
 
 
-def headline(heads: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """For each objective, its selected setting and that setting's means over seeds."""
-    metrics = {}
-    for objective, rows in heads[heads["selected"]].groupby("objective", sort=False):
-        knobs = rows[list(KNOBS)].iloc[0].dropna().to_dict()
-        means = rows[reported_measures(heads)].mean().round(6)
-        # DVC shows NaN as changed in every diff, and JSON has no infinity.
-        finite = {name: mean if math.isfinite(mean) else None for name, mean in means.items()}
-        metrics[str(objective)] = knobs | finite
-    return metrics
+def write_tables(
+    folder: Path,
+    index: pd.DataFrame,
+    predictions: pd.DataFrame,
+    records: pd.DataFrame,
+    deciding: str | None,
+) -> None:
+    """`deciding` is the attack that selects settings, or None for clean accuracy."""
+    measured, attacks = measures(predictions, records), outcomes(records, "test")
+    heads = head_table(index, measured)
+    heads.insert(len(index.columns), "selected", select(heads, deciding))
+    comparisons, claims = compare(heads, measured), verdicts(heads, measured, attacks)
 
-
-def write_tables(folder: Path, heads: pd.DataFrame, comparisons: pd.DataFrame) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write_csv(folder / "heads.csv", heads)
     write_csv(folder / "comparisons.csv", comparisons)
-    text = json.dumps(headline(heads), indent=2, allow_nan=False)
-    (folder / "metrics.json").write_bytes(text.encode() + b"\n")
+    write_csv(folder / "curves.csv", curves(heads, attacks))
+    _write_json(folder / "metrics.json", headline(heads, attacks))
+    _write_json(folder / "checks.json", masking_checks(heads, records))
+    notes = caveats(heads, comparisons, claims)
+    _write_json(folder / "verdict.json", {"claims": claims, "caveats": notes})
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
-    table.to_csv(path, index=False, float_format="%.10g", lineterminator="\n")
+def headline(heads: pd.DataFrame, attacks: list[Outcome]) -> dict[str, dict[str, float]]:
+    """For each objective, its selected setting and that setting's means over seeds: clean, in
+    each worst case, and under the first variant of each attack."""
+    worst = [name for name in heads if name.startswith("worst_") and name.endswith("_accuracy")]
+    families: dict[str, list[str]] = {}
+    for attack in attacks:
+        if attack.access != "transfer":
+            kinds = ["success", "distance"] if attack.targeted else ["accuracy"]
+            families.setdefault(attack.family, [f"{attack.name}_{kind}" for kind in kinds])
+    columns = ["test_accuracy", *worst, *(name for names in families.values() for name in names)]
+    return {
+        str(objective): rows[list(KNOBS)].iloc[0].dropna().to_dict()
+        | rows[columns].mean().to_dict()
+        for objective, rows in heads[heads["selected"]].groupby("objective", sort=False)
+    }
+
+
+def _write_json(path: Path, content: Any) -> None:
+    path.write_bytes(json.dumps(_plain(content), indent=2, allow_nan=False).encode() + b"\n")
+
+
+def _plain(content: Any) -> Any:
+    if isinstance(content, dict):
+        return {key: _plain(value) for key, value in content.items()}
+    if isinstance(content, list):
+        return [_plain(value) for value in content]
+    if isinstance(content, float):
+        # DVC shows NaN as changed in every diff, and JSON has no infinity.
+        return float(f"{content:.6g}") if math.isfinite(content) else None
+    return content

@@ -17,31 +17,39 @@ Raw = TypeVar("Raw", Tensor, list[str])
 class Assignment(Generic[Raw]):
     """Clean examples, and in `todo` [heads, examples] which of them to attack on which head.
 
-    An attack calls `advance` with the number of those pairs that it has dealt with.
+    An attack calls `advance` with the number of those pairs that it has dealt with. It should
+    not stop at its first success on the heads marked in `sources`, whose examples are transferred.
     """
 
     inputs: Raw
     labels: Tensor
     todo: Tensor
+    sources: Tensor
     advance: Advance
 
 
 @dataclass(frozen=True)
 class Proposal(Generic[Raw]):
-    """`inputs[i]` is meant to fool head `heads[i]` in place of example `rows[i]`."""
+    """`inputs[i]` is meant to fool head `heads[i]` in place of example `rows[i]`.
+
+    `clean_gradient` is the largest entry of the loss's gradient at each clean input.
+    """
 
     heads: Tensor
     rows: Tensor
     inputs: Raw
     variant: int = 0
     queries: list[int] | None = None
+    clean_gradient: Tensor | None = None
 
 
 @dataclass(frozen=True)
 class Budget:
     """`distance` measures a batch of proposals against the clean inputs, one number each. It
-    is infinite for a proposal that no limit would allow."""
+    is infinite for a proposal that no limit would allow. Attacks whose budgets have one `norm`
+    and one `limit` share a threat model."""
 
+    norm: str
     distance: Callable[[Any, Any], Tensor]
     limit: float = math.inf
 

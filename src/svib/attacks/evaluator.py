@@ -1,5 +1,6 @@
 """Runs any attack, checks its budget and re-scores what it proposes."""
 
+from collections.abc import Collection
 from importlib import import_module
 from typing import Any, cast
 
@@ -9,24 +10,28 @@ import torch
 from torch import Tensor
 
 from svib.attacks.base import Assignment, Attack, Budget, Proposal
+from svib.attacks.sheet import Sheet
+from svib.attacks.text.words import share_changed
 from svib.backbones.base import Backbone, Inputs, raw_inputs
 from svib.classifier import Panel
-from svib.config.attacks import AttackConfig
+from svib.config.attacks import AttackConfig, ImageAttackConfig
 from svib.data.examples import Examples
 from svib.errors import UserError
 from svib.progress import progress
+from svib.records import with_rounding
 
 # Imported on use: the libraries take seconds to load and may not be installed.
 ATTACKS = {
-    "fgs": "svib.attacks.image.fgs",
+    "fgs": "svib.attacks.image.gradient",
+    "pgd": "svib.attacks.image.gradient",
+    "autoattack": "svib.attacks.image.autoattack",
     "cw": "svib.attacks.image.cw",
     "torchattacks": "svib.attacks.image.library",
     "deepwordbug": "svib.attacks.text.deepwordbug",
     "pwws": "svib.attacks.text.pwws",
     "textattack": "svib.attacks.text.library",
 }
-RELATIVE_ROUNDING = 1e-5
-ABSOLUTE_ROUNDING = 1e-6
+TRANSFERRED = ("distance", "text", "words_changed")
 
 
 def attack_module(config: AttackConfig) -> Attack:
@@ -40,53 +45,85 @@ def attacked_examples(config: AttackConfig, split: Examples) -> Examples:
 
 
 def evaluate(
-    name: str, config: AttackConfig, panel: Panel, split: Examples, label: str
+    name: str,
+    config: AttackConfig,
+    panel: Panel,
+    split: Examples,
+    label: str,
+    sources: Collection[str] = (),
 ) -> pd.DataFrame:
     """A record for each variant, head and example. `label` heads the progress bar.
 
-    An example that a head gets wrong to begin with is recorded without being attacked.
+    An example that a head gets wrong to begin with is recorded without being attacked. What an
+    untargeted attack proposes for the heads in `sources` is also tried on every other head.
     """
-    attack, variants = attack_module(config), config.variants(name)
+    attack = attack_module(config)
     budgets = attack.budgets(config)
     examples = attacked_examples(config, split)
     clean, labels = raw_inputs(examples), torch.tensor(examples.labels)
-    clean_prediction = panel.logits(_features(panel.backbone, clean)).argmax(-1).cpu()
+    clean_prediction = panel.judge(_features(panel.backbone, clean), examples.ids)
     todo = clean_prediction == labels
+    transfers = config.target_class() is None
+    is_source = torch.tensor([transfers and head in sources for head in panel.names])
+    direct, transferred = (Sheet(len(budgets), clean_prediction.numpy()) for _ in range(2))
 
-    shape = (len(variants), *todo.shape)
-    prediction = np.broadcast_to(clean_prediction.numpy(), shape).copy()
-    distance, queries = np.full(shape, np.nan), np.full(shape, np.nan)
-    text = np.full(shape, None, object)
     with progress(label, int(todo.sum())) as advance:
-        work: Assignment[Any] = Assignment(cast(Any, clean), labels, todo, advance)
+        work: Assignment[Any] = Assignment(cast(Any, clean), labels, todo, is_source, advance)
         for proposal in attack.propose(config, panel, work):
-            at = (proposal.variant, proposal.heads.numpy(), proposal.rows.numpy())
-            distance[at] = _checked(name, budgets[proposal.variant], examples, proposal).numpy()
-            logits = panel.paired_logits(_features(panel.backbone, proposal.inputs), proposal.heads)
-            prediction[at] = logits.argmax(-1).cpu().numpy()
-            if proposal.queries is not None:
-                queries[at] = proposal.queries
-            if examples.is_text:
-                text[at] = np.array(proposal.inputs, object)
+            heads, rows = proposal.heads.numpy(), proposal.rows.numpy()
+            attacked = examples[rows]
+            features = _features(panel.backbone, proposal.inputs)
+            found = _describe(proposal, attacked)
+            found["distance"] = _checked(
+                name, budgets[proposal.variant], attacked, proposal
+            ).numpy()
+            prediction = panel.judge(features, attacked.ids, proposal.heads).numpy()
+            direct.write(proposal.variant, heads, rows, prediction=prediction, **found)
+            if isinstance(config, ImageAttackConfig):
+                for i in np.flatnonzero((rows < config.keep) & (prediction != attacked.labels)):
+                    direct.keep(
+                        proposal.variant, heads[i], rows[i], proposal.inputs[i].cpu().numpy()
+                    )
+            if len(shared := np.flatnonzero(is_source[heads])):
+                elsewhere = panel.judge(features[shared], attacked.ids[shared]).numpy()
+                for i, predicted in zip(shared, elsewhere.T, strict=True):
+                    standing = (
+                        transferred.prediction(proposal.variant, rows[i]) == attacked.labels[i]
+                    )
+                    fooled = standing & (predicted != attacked.labels[i])
+                    fooled[heads[i]] = False
+                    what = {key: found[key][i] for key in TRANSFERRED if key in found}
+                    what |= {"prediction": predicted[fooled], "source": panel.names[heads[i]]}
+                    transferred.write(proposal.variant, np.flatnonzero(fooled), rows[i], **what)
     # An example that an attack skipped would pass for a robust one.
-    if (np.isnan(distance) == todo.numpy()).any():
+    if (direct.proposed() != todo.numpy()).any():
         raise RuntimeError(f"{name} did not propose exactly the examples that it was assigned")
 
-    variant, head, row = np.indices(shape).reshape(3, -1)
-    return pd.DataFrame(
-        {
-            "attack": np.array(variants)[variant],
-            "head": np.array(panel.names)[head],
-            "example": examples.ids[row],
-            "label": examples.labels[row],
-            "target": pd.array([config.target_class()] * len(row), "Int64"),
-            "clean_prediction": clean_prediction.numpy()[head, row],
-            "prediction": prediction.ravel(),
-            "distance": distance.ravel(),
-            "queries": pd.array(queries.ravel(), "Int64"),
-            "text": pd.array(text.ravel(), "string"),
-        }
-    )
+    variants = config.variants(name)
+    tables = [
+        direct.table(variants, budgets, panel.names, examples).assign(
+            family=name, access=config.access, from_paper=config.from_paper
+        )
+    ]
+    if is_source.any():
+        table = transferred.table(
+            [f"{v}_transfer" for v in variants], budgets, panel.names, examples
+        )
+        tables.append(table.assign(family=f"{name}_transfer", access="transfer", from_paper=False))
+    records = pd.concat(tables, ignore_index=True)
+    return records.assign(target=pd.array([config.target_class()] * len(records), "Int64"))
+
+
+def _describe(proposal: Proposal[Any], attacked: Examples) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if proposal.queries is not None:
+        found["queries"] = proposal.queries
+    if proposal.clean_gradient is not None:
+        found["clean_gradient"] = proposal.clean_gradient.numpy()
+    if attacked.is_text:
+        found["text"] = np.array(proposal.inputs, object)
+        found["words_changed"] = list(map(share_changed, attacked.values, proposal.inputs))
+    return found
 
 
 @torch.no_grad()
@@ -98,8 +135,8 @@ def _features(backbone: Backbone, inputs: Inputs) -> Tensor:
 def _checked(name: str, budget: Budget, examples: Examples, proposal: Proposal[Any]) -> Tensor:
     """The proposal's distances. To drop one that is over budget would flatter the head, and to
     keep it would flatter the attack, so the run stops."""
-    distance = budget.distance(raw_inputs(examples[proposal.rows.numpy()]), proposal.inputs)
-    within = distance <= budget.limit * (1 + RELATIVE_ROUNDING) + ABSOLUTE_ROUNDING
+    distance = budget.distance(raw_inputs(examples), proposal.inputs)
+    within = distance <= with_rounding(budget.limit)
     if not distance.isfinite().all():
         problem = "an input that its threat model does not allow"
     elif not within.all():

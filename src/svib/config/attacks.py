@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from svib.config.section import (
     DISTINCT,
@@ -18,6 +18,8 @@ from svib.config.section import (
 )
 
 ClassIndex = Annotated[int, Field(ge=0)]
+Norm = Literal["linf", "l2"]
+Access = Literal["one_step", "iterative", "black_box"]
 
 
 class AttackConfig(Section):
@@ -26,6 +28,15 @@ class AttackConfig(Section):
     kind: str
     examples: Count
     heads: Literal["all", "selected"]
+
+    @property
+    def access(self) -> Access:
+        """`iterative` attacks are the ones that the others are checked against."""
+        return "iterative"
+
+    @property
+    def from_paper(self) -> bool:
+        return False
 
     def variants(self, name: str) -> list[str]:
         """The names under which this attack's results are recorded."""
@@ -39,11 +50,23 @@ class AttackConfig(Section):
         return None
 
 
-class FgsConfig(AttackConfig):
+class ImageAttackConfig(AttackConfig):
     inputs = "image"
 
-    kind: Literal["fgs"] = "fgs"
-    epsilon: Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], LISTED, DISTINCT]
+    keep: Annotated[int, Field(ge=0)] = 4
+
+
+class BallConfig(ImageAttackConfig):
+    """An attack that runs once for each radius."""
+
+    norm: Norm = "linf"
+    epsilon: Annotated[tuple[NonNegative, ...], LISTED, DISTINCT]
+
+    @model_validator(mode="after")
+    def _pixel_units(self) -> Self:
+        if self.norm == "linf" and max(self.epsilon) > 1:
+            raise BadKey("epsilon", "should be at most 1, as pixels are; 8/255 is 0.0314")
+        return self
 
     def variants(self, name: str) -> list[str]:
         return [f"{name}_{number(epsilon)}" for epsilon in self.epsilon]
@@ -52,9 +75,35 @@ class FgsConfig(AttackConfig):
         return self.model_copy(update={"epsilon": (self.epsilon[variant],)})
 
 
-class CwConfig(AttackConfig):
-    inputs = "image"
+class FgsConfig(BallConfig):
+    kind: Literal["fgs"] = "fgs"
 
+    @property
+    def access(self) -> Access:
+        return "one_step"
+
+    @property
+    def from_paper(self) -> bool:
+        return self.norm == "linf"
+
+
+class PgdConfig(BallConfig):
+    kind: Literal["pgd"] = "pgd"
+    steps: Count = 40
+    restarts: Annotated[int, Field(ge=0)] = 0
+    seed: Seed = 0
+
+    @property
+    def access(self) -> Access:
+        return "iterative" if self.steps > 1 else "one_step"
+
+
+class AutoAttackConfig(BallConfig):
+    kind: Literal["autoattack"] = "autoattack"
+    seed: Seed = 0
+
+
+class CwConfig(ImageAttackConfig):
     kind: Literal["cw"] = "cw"
     target: ClassIndex
     searches: Count = 10
@@ -63,21 +112,31 @@ class CwConfig(AttackConfig):
     initial_c: Positive | None = None
     confidence: NonNegative = 0.0
 
+    @property
+    def from_paper(self) -> bool:
+        return True
+
     def target_class(self) -> int | None:
         return self.target
 
 
-class DeepWordBugConfig(AttackConfig):
+class WordSearchConfig(AttackConfig):
     inputs = "text"
 
+    score: Literal["probability", "margin"] = "probability"
+
+    @property
+    def from_paper(self) -> bool:
+        return self.score == "probability"
+
+
+class DeepWordBugConfig(WordSearchConfig):
     kind: Literal["deepwordbug"] = "deepwordbug"
     max_edits: Count = 30
     seed: Seed = 0
 
 
-class PwwsConfig(AttackConfig):
-    inputs = "text"
-
+class PwwsConfig(WordSearchConfig):
     kind: Literal["pwws"] = "pwws"
 
 
@@ -87,11 +146,15 @@ class LibraryConfig(AttackConfig):
     seed: Seed = 0
 
 
-class TorchattacksConfig(LibraryConfig):
-    inputs = "image"
-
+class TorchattacksConfig(LibraryConfig, ImageAttackConfig):
     kind: Literal["torchattacks"] = "torchattacks"
     target: ClassIndex | None = None
+
+    @property
+    def access(self) -> Access:
+        if self.name in ("Square", "SPSA", "OnePixel", "Pixle", "GN", "VANILA"):
+            return "black_box"
+        return "one_step" if self.name in ("FGSM", "FFGSM") else "iterative"
 
     def target_class(self) -> int | None:
         return self.target
@@ -105,7 +168,14 @@ class TextAttackConfig(LibraryConfig):
 
 
 AnyAttack = (
-    FgsConfig | CwConfig | DeepWordBugConfig | PwwsConfig | TorchattacksConfig | TextAttackConfig
+    FgsConfig
+    | PgdConfig
+    | AutoAttackConfig
+    | CwConfig
+    | TorchattacksConfig
+    | DeepWordBugConfig
+    | PwwsConfig
+    | TextAttackConfig
 )
 KINDS = [config.model_fields["kind"].default for config in AnyAttack.__args__]
 

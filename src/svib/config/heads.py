@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from svib.config.section import (
     DISTINCT,
@@ -22,12 +22,19 @@ Fraction = Annotated[float, Field(ge=0, lt=1)]
 Values = Annotated[tuple[NonNegative, ...], LISTED, DISTINCT]
 
 
+def _mean_or_count(value: Any) -> Any:
+    if value != "mean" and not (type(value) is int and value > 0):
+        raise ValueError(f"should be mean, or a number of samples, not {value!r}")
+    return value
+
+
 class HeadConfig(Section):
     """Widths that are left out equal the backbone's, as in the paper."""
 
     hidden: Annotated[tuple[Count, ...], LISTED] | None = None
     latent: Count | None = None
     variance: Literal["unit", "learned"] = "unit"
+    predict: Annotated[int | Literal["mean"], BeforeValidator(_mean_or_count)] = "mean"
 
 
 class TrainConfig(Section):

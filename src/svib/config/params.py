@@ -20,7 +20,7 @@ from svib.errors import UserError
 # Names become folders, DVC stage names and table headers.
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 NAME_RULE = "a name starts with a letter and holds only letters, digits, _ and -"
-RESERVED = re.compile(r"test|val|val_.*|accuracy|first_attack")
+RESERVED = re.compile(r"(test|val|worst)(_.*)?|.*_transfer|accuracy|first_attack")
 
 
 class Task(Section):

@@ -1,5 +1,6 @@
 """Heads of one shape, stacked so that one product serves them all."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -9,7 +10,8 @@ from torch.nn import functional as F
 Weights = dict[str, Tensor]
 """One head: `<layer>_weight` [in, out] and `<layer>_bias` [out] for the layers `hidden0`, ...,
 `mean`, `scale` (learned variance only) and `classifier`, and for a class marginal `class_means`
-[classes, latent]. A backbone's own classifier has the layer `classifier` alone."""
+[classes, latent]. A head that predicts by sampling has the scalar `samples`. A backbone's own
+classifier has the layer `classifier` alone."""
 
 MIN_SCALE = 1e-8  # Keeps log(scale) finite where softplus underflows.
 
@@ -20,6 +22,7 @@ class Bank(nn.Module):
         self.weights = nn.ParameterDict(
             {name: nn.Parameter(value, requires_grad=False) for name, value in stacked.items()}
         )
+        self.samples = int(stacked["samples"][0]) if "samples" in stacked else 0
         self.depth = sum(name.startswith("hidden") for name in stacked) // 2
 
     @classmethod
@@ -54,6 +57,15 @@ class Bank(nn.Module):
         if "mean_weight" in self.weights:
             latent = self._affine("mean", self._hidden(latent))
         return self.classify(latent)
+
+    def sample(self, features: Tensor, noise: Tensor) -> Tensor:
+        """Predict by the average over samples. `noise` is [batch or 1, draws, samples, latent],
+        and the result is log-probabilities [draws, heads, batch, classes]."""
+        mean, scale = self.encode(features.expand(len(self), -1, -1))
+        spread = noise if scale is None else noise * scale[:, :, None, None]
+        latent = mean[:, :, None, None] + spread
+        log_p = self.classify(latent.flatten(1, 3)).log_softmax(-1).unflatten(1, latent.shape[1:4])
+        return torch.logsumexp(log_p, 3).permute(2, 0, 1, 3) - math.log(self.samples)
 
     def _hidden(self, values: Tensor) -> Tensor:
         for layer in range(self.depth):

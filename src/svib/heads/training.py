@@ -51,7 +51,10 @@ def train_grid(
             bank = Bank.stack(starts)
             sound = _train_bank(bank, group, data, config, advance)
             for index, head in enumerate(group):
-                yield head, bank.head(index) if sound[index] else None
+                weights = bank.head(index)
+                if shape.predict != "mean" and head.marginal:
+                    weights["samples"] = torch.tensor(shape.predict)
+                yield head, weights if sound[index] else None
 
 
 def _bank_capacity(head: Weights, device: torch.device) -> int:

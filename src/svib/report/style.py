@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from svib.analysis.measures import reported_measures
+from svib.analysis.measures import count_column
 from svib.heads.objectives import OBJECTIVES, PRETRAINED
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -25,19 +25,11 @@ def objective_label(objective: str) -> str:
 
 def measure_label(measure: str) -> str:
     attack, _, kind = measure.rpartition("_")
-    if attack == "test":
-        return "clean accuracy"
-    return f"{attack} {'median L2' if kind == 'distance' else kind}"
+    subject = "clean" if attack == "test" else attack.replace("worst_", "worst case, ", 1)
+    return f"{subject.replace('_', ' ')} {'median distance' if kind == 'distance' else kind}"
 
 
-def count_column(measure: str) -> str:
-    """The column that holds the measure's denominator."""
-    attack, _, kind = measure.rpartition("_")
-    return f"{attack}_n" if kind == "accuracy" else f"{attack}_attacked_n"
-
-
-def shown_measures(heads: pd.DataFrame) -> list[str]:
-    """Under a targeted attack, success and distance say more than the accuracy that is left."""
-    measures = reported_measures(heads)
-    hidden = {m.removesuffix("distance") + "accuracy" for m in measures if m.endswith("_distance")}
-    return [measure for measure in measures if measure not in hidden]
+def example_count(heads: pd.DataFrame, measure: str) -> str:
+    """The measure's denominator, as a range where it differs between heads."""
+    counts = heads[count_column(measure)].dropna()
+    return "-".join(dict.fromkeys(f"{n:,.0f}" for n in (counts.min(), counts.max())))

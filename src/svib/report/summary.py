@@ -1,26 +1,49 @@
-"""The short results table, which reads as well in a terminal as in Markdown."""
+"""The short results, which read as well in a terminal as in Markdown."""
 
 import math
+from typing import Any
 
 import pandas as pd
 
-from svib.report.style import measure_label, objective_label, shown_measures
+from svib.config.section import number
+from svib.heads.objectives import KNOBS
+from svib.report.style import example_count, measure_label, objective_label
 
-ALPHA = 0.05
 
-
-def summary(heads: pd.DataFrame, comparisons: pd.DataFrame) -> str:
-    measures = shown_measures(heads)
-    rows = [["selected setting", *(measure_label(m).removesuffix(" accuracy") for m in measures)]]
-    for setting, seeds in heads[heads["selected"]].groupby("setting", sort=False):
-        rows.append([str(setting), *(_cell(seeds[measure].dropna()) for measure in measures)])
-    notes = [
-        "Test results as mean +- standard deviation over seeds; accuracy unless named otherwise.",
-        _findings(comparisons[comparisons["metric"].isin(measures)]),
+def summary(
+    heads: pd.DataFrame, measures: list[str], verdict: dict[str, Any], checks: list[dict[str, Any]]
+) -> str:
+    claims = [
+        [claim["claim"], claim["paper"]["verdict"], claim["worst_case"]["verdict"]]
+        for claim in verdict["claims"]
     ]
-    if failed := list(heads.loc[heads["failed"], "head"]):
-        notes.append(f"Diverged and left out: {', '.join(failed)}.")
-    return "\n\n".join([_table(rows), *notes])
+    failed = [check for check in checks if not check["passed"]]
+    notes = [
+        f"Masking checks: {len(checks) - len(failed)} of {len(checks)} passed.",
+        *(f"Failed for {objective_label(c['objective'])}: {c['detail']}" for c in failed),
+        *verdict["caveats"],
+    ]
+    return "\n\n".join(
+        [
+            _table([["claim", "paper's attacks", "worst case"], *claims]),
+            "Selected settings on test data, mean +- standard deviation over seeds:",
+            _table(_results(heads[heads["selected"]], measures)),
+            "\n".join(f"- {note}" for note in notes),
+        ]
+    )
+
+
+def _results(selected: pd.DataFrame, measures: list[str]) -> list[list[str]]:
+    groups = {str(name): rows for name, rows in selected.groupby("objective", sort=False)}
+    rows = [["", "n", *map(objective_label, groups)]]
+    for knob in KNOBS:
+        values = [seeds[knob].iloc[0] for seeds in groups.values()]
+        if not all(map(math.isnan, values)):
+            rows.append([knob, "", *("" if math.isnan(v) else number(v) for v in values)])
+    for measure in measures:
+        cells = (_cell(seeds[measure].dropna()) for seeds in groups.values())
+        rows.append([measure_label(measure), example_count(selected, measure), *cells])
+    return rows
 
 
 def _cell(values: pd.Series) -> str:
@@ -35,19 +58,3 @@ def _table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in ruled)
-
-
-def _findings(comparisons: pd.DataFrame) -> str:
-    test = f"exact Wilcoxon rank-sum test, Holm-corrected p < {ALPHA}"
-    found = comparisons[comparisons["p_holm"] < ALPHA]
-    if found.empty:
-        return f"No difference between objectives is significant ({test})."
-    lines = [
-        f"- {measure_label(str(metric))}: "
-        + ", ".join(
-            f"{objective_label(a)} > {objective_label(b)}"
-            for a, b in zip(rows["a"], rows["b"], strict=True)
-        )
-        for metric, rows in found.groupby("metric", sort=False)
-    ]
-    return "\n".join([f"Significant differences ({test}):", "", *lines])

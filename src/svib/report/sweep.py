@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -9,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from svib.config.section import number
 from svib.heads.objectives import KNOBS, OBJECTIVES, PRETRAINED
-from svib.report.style import COLOURS, SYMBOLS, count_column, measure_label, objective_label
+from svib.report.style import COLOURS, SYMBOLS, example_count, measure_label, objective_label
 
 MARKERS = "os^Dv<>PX*"
 BASELINES = {"mle": "--", PRETRAINED: ":"}
@@ -25,7 +26,7 @@ def sweep_figure(task: str, heads: pd.DataFrame, measures: list[str]) -> Figure:
     grid = figure.subplots(len(knobs), len(measures), sharey="col", squeeze=False)
     ring = Line2D([], [], ls="", marker="o", ms=11, mfc="none", c="0.3")
     for knob, row in zip(knobs, grid, strict=True):
-        entries = {}
+        entries: dict[str, Artist] = {}
         for measure, axes in zip(measures, row, strict=True):
             _panel(axes, heads, knob, measure)
             entries |= {
@@ -41,12 +42,11 @@ def sweep_figure(task: str, heads: pd.DataFrame, measures: list[str]) -> Figure:
             fontsize=8,
         )
     for measure, axes in zip(measures, grid[0], strict=True):
-        counts = heads[count_column(measure)].dropna()
-        count = "-".join(dict.fromkeys(f"{n:,.0f}" for n in (counts.min(), counts.max())))
+        count = example_count(heads, measure)
         axes.set_title(f"{measure_label(measure)}\n{count} test examples", fontsize=10)
     figure.suptitle(
         f"{task}: mean and standard deviation over {heads['seed'].nunique()} seeds.\n"
-        "Higher is better. Each column has its own scale, which does not start at zero.",
+        "Higher is better. Each column has its own scale. For the worst case, see the curves.",
         fontsize=10,
     )
     return figure
@@ -72,7 +72,7 @@ def _panel(axes: Axes, heads: pd.DataFrame, knob: str, measure: str) -> None:
         by_value = rows.groupby(knob)
         mean, chosen = by_value[measure].mean(), by_value["selected"].any().to_numpy()
         # Side by side, so that error bars do not hide each other.
-        x = np.searchsorted(values, mean.index) + 0.3 * ((position + 0.5) / len(series) - 0.5)
+        x = np.searchsorted(values, mean.index) + 0.45 * ((position + 0.5) / len(series) - 0.5)
         y = mean.where(np.isfinite(mean)).to_numpy()
         spread = by_value[measure].std().fillna(0)
         axes.errorbar(x, y, spread, c=colour, marker=marker, ms=4.5, capsize=3, label=label)

@@ -8,23 +8,22 @@ from torch import Tensor
 
 from svib.attacks.base import Assignment, Budget, Proposal
 from svib.attacks.image.budget import norm_ball
+from svib.attacks.image.losses import rounding_margin
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig
 from svib.progress import Advance
 
-# The target must lead by this share of the clean logits' range, so that rounding in another
-# batch cannot undo a success.
-SAFETY = 1e-4
 # A network flattens along the way, so it needs a larger c than its tangent does.
 HEADROOM = 5
 # More momentum overshoots the boundary, and ends farther away in as many steps.
 ADAM_BETAS = (0.5, 0.999)
-# A search that keeps this share of the last one's shortfall has stalled.
+# A search that keeps this share of the shortfall has stalled, and this many in a row are stuck.
 STALL = 0.9
+PATIENCE = 2
 
 
 def budgets(config: CwConfig) -> list[Budget]:
-    return [norm_ball(2)]
+    return [norm_ball("l2")]
 
 
 def propose(config: CwConfig, panel: Panel, work: Assignment[Tensor]) -> Iterator[Proposal[Tensor]]:
@@ -34,7 +33,7 @@ def propose(config: CwConfig, panel: Panel, work: Assignment[Tensor]) -> Iterato
         heads, rows = pairs[start : start + panel.backbone.batch_size].T
 
         def classify(pixels: Tensor, heads: Tensor = heads) -> Tensor:
-            return panel.paired_logits(panel.backbone(pixels), heads)
+            return panel.rehearse(panel.backbone(pixels), heads)
 
         clean = work.inputs[rows].to(panel.backbone.device)
         yield Proposal(heads, rows, nearest(classify, clean, config, work.advance))
@@ -43,37 +42,41 @@ def propose(config: CwConfig, panel: Panel, work: Assignment[Tensor]) -> Iterato
 def nearest(
     classify: Callable[[Tensor], Tensor], clean: Tensor, config: CwConfig, advance: Advance
 ) -> Tensor:
-    """For each image the nearest one found in the target class, or else the image itself.
+    """For each image the nearest one found in the target class, or else the nearest miss.
 
     Minimises `distance^2 + c * max(shortfall, 0)` with Adam. Pixels are clipped to the box, since
     the tanh change of variables all but freezes those at 0 or 1, which is most of a digit.
-    Each value of c starts where the last one ended.
+    Each value of c starts where the last one ended. `classify` gives logits [draws, images,
+    classes], and the target must lead in every draw.
     """
     pixels = clean.clone().requires_grad_()
     logits = classify(pixels)
-    lead = config.confidence + SAFETY * (logits.amax(1) - logits.amin(1)).detach()
-    is_target = torch.arange(logits.shape[1], device=clean.device) == config.target
+    lead = config.confidence + rounding_margin(logits[0])
+    is_target = torch.arange(logits.shape[-1], device=clean.device) == config.target
 
     def shortfall(logits: Tensor) -> Tensor:
-        return logits.masked_fill(is_target, -math.inf).amax(1) - logits[:, config.target] + lead
+        rival = logits.masked_fill(is_target, -math.inf).amax(-1)
+        return (rival - logits[..., config.target]).amax(0) + lead
 
     likely_c = HEADROOM * _tangent_c(shortfall(logits), pixels)
     c = likely_c if config.initial_c is None else torch.full_like(likely_c, config.initial_c)
     too_low = torch.zeros_like(c)
-    enough = best_squared = last_short = torch.full_like(c, math.inf)
+    enough = best_squared = best_short = torch.full_like(c, math.inf)
+    stalls = torch.zeros_like(c)
     best, noise = clean, torch.Generator().manual_seed(0)
     for _ in range(config.searches):
         optimiser = torch.optim.Adam([pixels], config.lr, ADAM_BETAS)
-        reached = torch.zeros_like(c, dtype=torch.bool)
+        reached, earlier_short = torch.zeros_like(c, dtype=torch.bool), best_short
         for step in range(config.steps):
-            short = shortfall(classify(pixels))
+            short = shortfall(classify(pixels)).relu()
             squared = (pixels - clean).square().flatten(1).sum(1)
             optimiser.zero_grad()
-            (squared + c * short.relu()).sum().backward()
+            (squared + c * short).sum().backward()
             with torch.no_grad():
                 # Early successes may be left over from the last c.
-                reached |= (short <= 0) & (step >= config.steps // 2)
-                better = (short <= 0) & (squared < best_squared)
+                reached |= (short == 0) & (step >= config.steps // 2)
+                better = (short < best_short) | ((short == 0) & (squared < best_squared))
+                best_short = torch.where(better, short, best_short)
                 best = _where(better, pixels, best)
                 best_squared = torch.where(better, squared, best_squared)
                 # A falling step size lets a short run settle on the boundary.
@@ -85,10 +88,9 @@ def nearest(
         with torch.no_grad():
             # A bottleneck head can go flat on the way, all its units off, and would pass for
             # robust. Where an ample c no longer helps, come from the other side: from noise.
-            stalled = best_squared.isinf() & (c > likely_c) & (short > STALL * last_short)
-            last_short = short.masked_fill(stalled, math.inf)
+            stalls = (stalls + 1) * ((c > likely_c) & (best_short > STALL * earlier_short))
             elsewhere = torch.rand(clean.shape[1:], generator=noise).to(clean)
-            pixels.copy_(_where(stalled, elsewhere, pixels))
+            pixels.copy_(_where((stalls > 0) & (stalls % PATIENCE == 0), elsewhere, pixels))
         too_low, enough = torch.where(reached, too_low, c), torch.where(reached, c, enough)
         middle = torch.where(too_low > 0, (too_low * enough).sqrt(), enough / 3)
         c = torch.where(enough.isinf(), 10 * c, middle)

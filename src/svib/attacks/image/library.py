@@ -1,7 +1,6 @@
 """Any attack of torchattacks, one head at a time."""
 
 import inspect
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +9,8 @@ from torch import Tensor, nn
 
 from svib.attacks.base import Assignment, Budget, Proposal
 from svib.attacks.image.budget import norm_ball
-from svib.attacks.libraries import blamed_on, require, seeded
+from svib.attacks.image.head_by_head import head_by_head
+from svib.attacks.libraries import blamed_on, require
 from svib.classifier import Panel
 from svib.config.attacks import TorchattacksConfig
 from svib.config.section import choices
@@ -18,7 +18,6 @@ from svib.errors import UserError
 
 # These hold kernels for exactly three channels.
 COLOUR_ONLY = ("TIFGSM", "PIFGSM", "PIFGSMPP")
-ORDERS = {"Linf": math.inf, "L2": 2, "L1": 1}
 
 
 class _ToGrey(nn.Module):
@@ -56,27 +55,22 @@ def budgets(config: TorchattacksConfig) -> list[Budget]:
     attack = build(config, nn.Linear(1, 1))
     radius = getattr(attack, "eps", None)
     if radius is None:
-        return [norm_ball(2)]
+        return [norm_ball("l2")]
     norm = getattr(attack, "norm", "L2" if config.name.endswith("L2") else "Linf")
     with blamed_on(config):
-        return [norm_ball(ORDERS[norm], float(radius))]
+        return [norm_ball(norm.lower(), float(radius))]
 
 
 def propose(
     config: TorchattacksConfig, panel: Panel, work: Assignment[Tensor]
 ) -> Iterator[Proposal[Tensor]]:
-    device = panel.backbone.device
     as_colour = config.name in COLOUR_ONLY and work.inputs.shape[1] == 1
     finish = _ToGrey() if as_colour else nn.Identity()
-    for head, todo in enumerate(work.todo):
-        if not todo.any():
-            continue
-        attack = build(config, nn.Sequential(finish, panel.classifier(head)).eval(), panel.classes)
-        for batch, rows in enumerate(todo.nonzero()[:, 0].split(panel.backbone.batch_size)):
-            pixels = work.inputs[rows].to(device).repeat(1, 3 if as_colour else 1, 1, 1)
-            labels = work.labels[rows].to(device)
-            goal = labels if config.target is None else torch.full_like(labels, config.target)
-            with seeded((config.seed + batch) % 2**32), blamed_on(config):
-                proposed = finish(attack(pixels, goal).detach())
-            yield Proposal(torch.full_like(rows, head), rows, proposed)
-            work.advance(len(rows))
+
+    def run(model: nn.Module, pixels: Tensor, labels: Tensor) -> list[Tensor]:
+        attack = build(config, nn.Sequential(finish, model).eval(), panel.classes)
+        goal = labels if config.target is None else torch.full_like(labels, config.target)
+        with blamed_on(config):
+            return [finish(attack(pixels.repeat(1, 3 if as_colour else 1, 1, 1), goal))]
+
+    return head_by_head(run, config.seed, panel, work)

@@ -16,4 +16,4 @@ def edit_ball(edits: float = math.inf) -> Budget:
         pairs = zip(clean, proposed, strict=True)
         return torch.tensor([Levenshtein.distance(*pair) for pair in pairs], dtype=torch.float64)
 
-    return Budget(distance, edits)
+    return Budget("edits", distance, edits)

@@ -33,7 +33,7 @@ def typos(seed: int, text: str, index: int, word: str) -> list[str]:
 
 
 def recipe(config: DeepWordBugConfig) -> Recipe:
-    return Recipe(partial(typos, config.seed), max_edits=config.max_edits)
+    return Recipe(partial(typos, config.seed), "saliency", config.score, config.max_edits)
 
 
 def budgets(config: DeepWordBugConfig) -> list[Budget]:

@@ -10,6 +10,7 @@ from torch import Tensor
 from svib.attacks.base import Assignment, Budget, Proposal
 from svib.attacks.libraries import blamed_on, seeded
 from svib.attacks.text.budget import edit_ball
+from svib.attacks.text.pwws import SYNONYMS
 from svib.attacks.text.queries import Memory, ask
 from svib.attacks.text.textattack_import import import_textattack, no_nltk_downloads
 from svib.backbones.text import TextBackbone
@@ -36,7 +37,7 @@ class Victim(textattack.models.wrappers.ModelWrapper):  # type: ignore[name-defi
         """Probabilities, since TextAttack takes logits that sum to 1 for them, and in float64,
         since its search gives up on a saturated softmax."""
         (logits,) = ask(self._panel, [(self._memory, texts)])
-        return torch.from_numpy(logits[:, self._head]).softmax(-1)
+        return torch.from_numpy(logits[:, :, self._head]).softmax(-1).mean(1)
 
     def _tokenize(self, texts: list[str]) -> list[list[str]]:
         tokenize = self._backbone.tokenize
@@ -77,9 +78,11 @@ def build(config: TextAttackConfig, victim: Victim) -> Any:
 
 
 def budgets(config: TextAttackConfig) -> list[Budget]:
-    """The recipe's edit distance, where it has one. Its other constraints are its own to keep."""
-    constraints = build(config, Victim()).constraints
-    limits = [c.max_edit_distance for c in constraints if hasattr(c, "max_edit_distance")]
+    """PWWS's synonyms, or the recipe's edit distance. Other constraints are its own to keep."""
+    attack = build(config, Victim())
+    if config.name in ("pwws", "PWWSRen2019"):
+        return [SYNONYMS]
+    limits = [c.max_edit_distance for c in attack.constraints if hasattr(c, "max_edit_distance")]
     return [edit_ball(*limits[:1])]
 
 

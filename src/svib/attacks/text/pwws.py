@@ -9,12 +9,16 @@ from torch import Tensor
 from svib.attacks.base import Assignment, Budget, Proposal
 from svib.attacks.text.lexicon import STOP_WORDS, synonyms
 from svib.attacks.text.queries import propose_with
-from svib.attacks.text.search import Recipe
+from svib.attacks.text.search import Ranking, Recipe
 from svib.attacks.text.words import Words
 from svib.classifier import Panel
 from svib.config.attacks import PwwsConfig
 
-RECIPE = Recipe(lambda text, index, word: synonyms(word), weigh_by_best_replacement=True)
+
+def recipe(config: PwwsConfig) -> Recipe:
+    # The recipe's softmax of saliencies follows the logits' scale, so the margin does without it.
+    ranking: Ranking = "replacement" if config.score == "margin" else "weighted"
+    return Recipe(lambda text, index, word: synonyms(word), ranking, config.score)
 
 
 def swapped_words(clean: str, proposed: str) -> float:
@@ -30,14 +34,18 @@ def swapped_words(clean: str, proposed: str) -> float:
     return len(swaps)
 
 
-def budgets(config: PwwsConfig) -> list[Budget]:
-    def distance(clean: list[str], proposed: list[str]) -> Tensor:
-        return torch.tensor(list(map(swapped_words, clean, proposed)), dtype=torch.float64)
+def _distance(clean: list[str], proposed: list[str]) -> Tensor:
+    return torch.tensor(list(map(swapped_words, clean, proposed)), dtype=torch.float64)
 
-    return [Budget(distance)]
+
+SYNONYMS = Budget("synonyms", _distance)
+
+
+def budgets(config: PwwsConfig) -> list[Budget]:
+    return [SYNONYMS]
 
 
 def propose(
     config: PwwsConfig, panel: Panel, work: Assignment[list[str]]
 ) -> Iterator[Proposal[list[str]]]:
-    return propose_with(RECIPE, panel, work)
+    return propose_with(recipe(config), panel, work)

@@ -7,7 +7,7 @@ score, and the search stops at the first wrong prediction. Stop words are left a
 from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,19 +19,23 @@ from svib.attacks.text.words import Words
 
 UNKNOWN = "[UNK]"
 
+Ranking = Literal["saliency", "replacement", "weighted"]
+"""By the score with the word blanked; with its best replacement; or by PWWS's product of both."""
+
 
 @dataclass(frozen=True)
 class Recipe:
     """`replacements(text, index, word)` depends on nothing else, so that heads share queries."""
 
     replacements: Callable[[str, int, str], Collection[str]]
-    weigh_by_best_replacement: bool = False
+    ranking: Ranking
+    score: str
     max_edits: int | None = None
 
 
 class Answers(NamedTuple):
-    """Both are [queries, heads]. The score is the log-odds against the label, which orders texts
-    as the recipes' 1 - p(label) does but cannot saturate."""
+    """Both are [queries, heads]. The score is the margin of the best wrong class, or else the
+    log-odds against the label, which order texts as 1 - p(label) does but cannot saturate."""
 
     score: NDArray[np.float64]
     fooled: NDArray[np.bool_]
@@ -71,14 +75,14 @@ def search(recipe: Recipe, text: str, heads: Sequence[int]) -> Search:
             t: w for t, w in texts if Levenshtein.distance(text, t, score_cutoff=limit) <= limit
         }
 
-    blanked = [UNKNOWN.join(clean.around(index)) for index in options]
-    swaps = [candidates(clean, i) for i in options] if recipe.weigh_by_best_replacement else []
+    blanked = [UNKNOWN.join(clean.around(i)) for i in options if recipe.ranking != "replacement"]
+    swaps = [candidates(clean, i) for i in options if recipe.ranking != "saliency"]
     groups = [[text], blanked, *swaps]
     answers = yield list(chain(*groups))
     start, importance, *swap_scores = (answers.score[span] for span in _spans(groups))
     if swaps:
-        best = np.stack([expit(scores).max(0, initial=0.0) for scores in swap_scores])
-        importance = softmax(expit(importance), axis=0) * best
+        best = np.stack([scores.max(0, initial=-np.inf) for scores in swap_scores])
+        importance = softmax(expit(importance), axis=0) * expit(best) if blanked else best
     ranked = np.array(list(options), int)[np.argsort(-importance, axis=0, kind="stable")]
     asked = len(answers.score)
     attempts = [Attempt(h, ranked[:, h].tolist(), clean, start[0, h], asked) for h in heads]

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from rapidfuzz.distance import Levenshtein
+
 # A word starts and ends with a letter, a digit or one of three look-alikes, and may hold
 # ' - _ * @ in between.
 _EDGE = r"(?:[^\W_]|[`\u02d7\u00d7])"
@@ -33,3 +35,9 @@ class Words:
 
     def replace(self, index: int, word: str) -> "Words":
         return Words((*self.pieces[: 2 * index + 1], word, *self.pieces[2 * index + 2 :]))
+
+
+def share_changed(clean: str, proposed: str) -> float:
+    """Words replaced, removed or added, as a share of the clean text's words."""
+    before, after = Words.of(clean).words, Words.of(proposed).words
+    return Levenshtein.distance(before, after) / max(1, len(before))

@@ -1,16 +1,11 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
-from svib.analysis.measures import head_table
 from svib.analysis.selection import select
-from svib.analysis.significance import compare, exact_p, holm, rank_sum_test
-from svib.analysis.tables import write_tables
+from svib.analysis.significance import exact_p, holm, rank_sum_test
 from svib.heads.objectives import KNOBS
-from svib.report.files import write_report
 
 
 def test_the_papers_example():
@@ -81,70 +76,3 @@ def test_a_setting_does_not_win_on_its_surviving_seeds():
     heads["failed"] = heads["val_accuracy"].isna()
     assert winners(heads, "fgs") == {2}
     assert list(select(heads[:2], "fgs")) == [True, False]
-
-
-def test_measures_count_every_example():
-    records = pd.DataFrame(
-        {
-            "label": [0, 0, 0, 0, 0],
-            "clean_prediction": [0, 0, 0, 0, 1],
-            "prediction": [2, 2, 2, 0, 1],
-            "distance": [1.0, 2.0, 4.0, 0.0, np.nan],
-        }
-    ).assign(head="a", split="test", attack="cw", target=2)
-    table = head_table(pd.DataFrame({"head": ["a", "diverged"]}), records, records).set_index(
-        "head"
-    )
-    expected = {
-        "cw_accuracy": 0.2,
-        "cw_n": 5,
-        "cw_attacked_n": 4,
-        "cw_success": 0.75,
-        "cw_distance": 3,
-    }
-    assert table.loc["a", list(expected)].to_dict() == expected
-    assert table.loc["diverged"].isna().all()
-
-
-@pytest.fixture
-def study():
-    def measures(accuracy, distance):
-        shared = {"test_n": 9, "cw_accuracy": 0.0, "cw_n": 9, "cw_attacked_n": 8, "cw_success": 0.4}
-        columns = {"test_accuracy": accuracy + np.arange(5) / 1000, "cw_distance": [distance] * 5}
-        return columns | {name: [value] * 5 for name, value in shared.items()}
-
-    heads = heads_of(
-        ("mle", {}, measures(0.80, 1.0)),
-        ("vib", {"beta": 0.1}, measures(0.82, np.inf)),
-        ("vib", {"beta": 0.2}, measures(0.99, np.nan)),
-        ("svib", {"beta": 0.1, "lambda": 1}, measures(0.8005, 1.0)),
-    )
-    return heads.assign(selected=heads["beta"] != 0.2)
-
-
-def test_comparisons_test_the_selected_settings_both_ways(study):
-    table = compare(study).set_index(["metric", "a", "b"])
-    assert table.loc[("test_accuracy", "vib", "mle"), ["p", "p_holm", "n_a"]].tolist() == [
-        1 / 252,
-        6 / 252,
-        5,
-    ]
-    assert table.loc[("test_accuracy", "mle", "vib"), "p"] == 1
-    assert table.loc[("cw_distance", "svib", "mle"), "p"] == 1
-    assert table.loc[("cw_distance", "vib", "mle"), "p"] == 1 / 252
-
-
-def test_the_report_states_only_what_is_significant(study, tmp_path):
-    write_tables(tmp_path, study, compare(study))
-    text = write_report("task", tmp_path)
-    assert "- clean accuracy: VIB > MLE, VIB > SVIB\n" in text
-    assert "0.822 +- 0.002" in text
-    assert "unbounded" in text
-    metrics = json.loads((tmp_path / "metrics.json").read_text())
-    assert metrics["vib"] == {
-        "beta": 0.1,
-        "test_accuracy": 0.822,
-        "cw_accuracy": 0,
-        "cw_success": 0.4,
-        "cw_distance": None,
-    }

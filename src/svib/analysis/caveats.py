@@ -1,0 +1,59 @@
+"""What limits the conclusions of a study, in plain sentences."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from svib.analysis.significance import ALPHA
+from svib.config.section import number
+from svib.heads.objectives import OBJECTIVES
+
+
+def caveats(
+    heads: pd.DataFrame, comparisons: pd.DataFrame, verdicts: list[dict[str, Any]]
+) -> list[str]:
+    tuned = heads[heads["objective"].isin([name for name, row in OBJECTIVES.items() if row.knobs])]
+    notes = [*_too_few_seeds(comparisons, verdicts), *_edges(tuned)]
+    budgets = tuned.groupby("objective", sort=False)["setting"].nunique()
+    if budgets.nunique() > 1:
+        counts = ", ".join(f"{OBJECTIVES[str(name)].label} {n}" for name, n in budgets.items())
+        notes.append(f"The numbers of settings tried are unequal ({counts}); more is an advantage.")
+    if any(not claim["worst_case"]["parts"] for claim in verdicts):
+        notes.append("No untargeted search ran within a budget, so there is no worst case.")
+    if failed := list(heads["head"][heads["failed"]]):
+        notes.append(f"Diverged and left out: {', '.join(failed)}.")
+    return notes
+
+
+def _too_few_seeds(comparisons: pd.DataFrame, verdicts: list[dict[str, Any]]) -> list[str]:
+    notes = []
+    family = comparisons.groupby("metric")["p"].transform("size")
+    ways = map(math.comb, comparisons["n_a"] + comparisons["n_b"], comparisons["n_a"])
+    if any(tests >= ALPHA * count for tests, count in zip(family, ways, strict=True)):
+        notes.append(
+            f"Too few seeds: some tests in comparisons.csv cannot reach p_holm < {ALPHA}, "
+            "however large the difference. Add seeds."
+        )
+    parts = [
+        p for claim in verdicts for key in ("paper", "worst_case") for p in claim[key]["parts"]
+    ]
+    if not all(part.get("enough_seeds", True) for part in parts):
+        notes.append(
+            "Too few seeds for this grid: some claims cannot be supported, or cannot be "
+            "contradicted, however large the difference. Add seeds."
+        )
+    return notes
+
+
+def _edges(tuned: pd.DataFrame) -> list[str]:
+    edges = []
+    for objective, rows in tuned.groupby("objective", sort=False):
+        row = OBJECTIVES[str(objective)]
+        for knob in row.knobs if rows["selected"].any() else ():
+            value = rows[knob][rows["selected"]].iloc[0]
+            if value == rows[knob].max() or 0 != value == rows[knob].min():
+                edges.append(f"{row.label} {knob} {number(value)}")
+    if not edges:
+        return []
+    return [f"Selected at the edge of the grid, so a wider one may do better: {', '.join(edges)}."]

@@ -1,0 +1,106 @@
+"""Checks for robustness that only comes from attacks failing to find what is there."""
+
+import math
+from collections.abc import Iterator
+from functools import reduce
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import pandas as pd
+from scipy import stats
+
+from svib.analysis.outcomes import Outcome, outcomes
+from svib.analysis.significance import ALPHA
+
+# The share of examples that may survive an unbounded attack, or have no gradient.
+ALLOWED_SHARE = 0.05
+WEAKER = {
+    "iterative_beats_one_step": ("one_step", "One step"),
+    "black_box_does_not_win": ("black_box", "A black-box attack"),
+    "transfer_does_not_win": ("transfer", "Transfer from the mle heads"),
+}
+
+
+class Contest(NamedTuple):
+    """`stronger` should leave no more examples standing than `weaker`."""
+
+    stronger_name: str
+    stronger: pd.DataFrame
+    weaker_name: str
+    weaker: pd.DataFrame
+
+
+def masking_checks(heads: pd.DataFrame, records: pd.DataFrame) -> list[dict[str, Any]]:
+    """For each objective's selected heads, each check that the task's attacks allow."""
+    attacks = [attack for attack in outcomes(records, "test") if not attack.targeted]
+    contests = {"accuracy_falls_with_epsilon": ("A smaller budget", list(_by_budget(attacks)))}
+    for check, (access, subject) in WEAKER.items():
+        contests[check] = subject, list(_by_access(attacks, access))
+    results = []
+    for objective, names in heads[heads["selected"]].groupby("objective", sort=False)["head"]:
+        found = {
+            check: _hold(subject, pairs, list(names))
+            for check, (subject, pairs) in contests.items()
+            if pairs
+        }
+        for probe in outcomes(records, "probe"):
+            found |= _probe(probe, list(names))
+        results += [
+            {"check": check, "objective": objective, "passed": bool(passed), "detail": detail}
+            for check, (passed, detail) in found.items()
+        ]
+    return results
+
+
+def _by_budget(attacks: list[Outcome]) -> Iterator[Contest]:
+    direct = sorted((a for a in attacks if a.access != "transfer"), key=lambda a: a.budget)
+    for small, large in combinations(direct, 2):
+        if small.family == large.family:
+            yield Contest(large.name, large.standing(), small.name, small.standing())
+
+
+def _by_access(attacks: list[Outcome], access: str) -> Iterator[Contest]:
+    for weak in (attack for attack in attacks if attack.access == access):
+        threat = ("iterative", weak.norm, weak.budget)
+        if strong := [a for a in attacks if (a.access, a.norm, a.budget) == threat]:
+            together = reduce(pd.DataFrame.mul, (attack.standing() for attack in strong))
+            name = " with ".join(attack.name for attack in strong)
+            yield Contest(name, together, weak.name, weak.standing())
+
+
+def _hold(subject: str, contests: list[Contest], heads: list[str]) -> tuple[bool, str]:
+    """Fails if the weaker side of some contest wins by more than chance."""
+    p, contest, stronger, weaker = min(
+        (_paired_test(contest, heads) for contest in contests), key=lambda result: result[0]
+    )
+    if p * len(contests) < ALPHA:
+        return False, (
+            f"{subject} did better than it should: {contest.weaker_name} left {weaker:.0%} "
+            f"accuracy where {contest.stronger_name} left {stronger:.0%} on the same examples."
+        )
+    count = f"{len(contests)} comparison{'s' * (len(contests) > 1)}"
+    return True, f"{subject} did not do significantly better than the stronger attack in {count}."
+
+
+def _paired_test(contest: Contest, heads: list[str]) -> tuple[float, Contest, float, float]:
+    """A one-sided t-test over examples, of their survival averaged over seeds."""
+    sides = [contest.stronger.loc[heads].mean(), contest.weaker.loc[heads].mean()]
+    both = pd.concat(sides, axis=1).dropna()
+    gap = both[0] - both[1]
+    p = 1.0
+    if len(gap) > 1 and gap.mean() > 0:
+        p = float(stats.t.sf(gap.mean() / gap.sem() if gap.sem() else math.inf, len(gap) - 1))
+    return p, contest, both[0].mean(), both[1].mean()
+
+
+def _probe(probe: Outcome, heads: list[str]) -> dict[str, tuple[bool, str]]:
+    left = probe.standing().loc[heads].to_numpy().mean()
+    detail = f"With all but no limit on its budget, the attack left {left:.0%} accuracy."
+    found = {"large_budget_breaks": (left <= ALLOWED_SHARE, detail)}
+    records = probe.records[probe.records["head"].isin(heads) & probe.records["distance"].notna()]
+    if probe.norm == "linf" and len(records):
+        gradient = records["clean_gradient"]
+        flat = 1 - ((gradient > 0) & (gradient < math.inf)).mean()
+        detail = f"The gradient was zero or not finite at {flat:.0%} of the clean images."
+        found["gradients_do_not_vanish"] = flat <= ALLOWED_SHARE, detail
+    return found

@@ -1,0 +1,90 @@
+"""Attack records as grids of heads by examples, and the worst case of each threat model."""
+
+import math
+from dataclasses import dataclass
+from functools import reduce
+
+import pandas as pd
+
+from svib.config.section import number
+from svib.records import with_rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One variant of an attack on one split."""
+
+    name: str
+    family: str
+    access: str
+    from_paper: bool
+    norm: str
+    budget: float
+    targeted: bool
+    records: pd.DataFrame
+
+    def grid(self, values: pd.Series) -> pd.DataFrame:
+        """A value for each record, as [heads, examples]."""
+        cells = self.records[["head", "example"]].assign(value=values.astype(float))
+        return cells.pivot(index="head", columns="example", values="value")
+
+    def standing(self, cost: str = "distance", limit: float = math.inf) -> pd.DataFrame:
+        """1 where the head was right and stayed right, counting successes up to `limit` only."""
+        records = self.records
+        fooled = records["prediction"] != records["label"]
+        affordable = ~(records[cost].astype(float) > limit)
+        return self.grid((records["clean_prediction"] == records["label"]) & ~(fooled & affordable))
+
+    def distance_to_target(self) -> pd.DataFrame:
+        """Infinite for a failure, or a head that resists more would look no better. Missing
+        where the head was wrong to begin with."""
+        records = self.records
+        reached = (records["prediction"] == records["target"]).astype(bool)
+        distance = records["distance"].where(reached, math.inf)
+        return self.grid(distance.where(records["clean_prediction"] == records["label"]))
+
+
+def outcomes(records: pd.DataFrame, split: str) -> list[Outcome]:
+    found = []
+    for name, rows in records[records["split"] == split].groupby("attack", sort=False):
+        first = rows.iloc[0]
+        about = first[["family", "access", "from_paper", "norm", "budget"]].to_dict()
+        found.append(Outcome(str(name), **about, targeted=pd.notna(first["target"]), records=rows))
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class WorstCase:
+    norm: str
+    budget: float
+    standing: pd.DataFrame
+
+    @property
+    def name(self) -> str:
+        return f"worst_{self.norm}" + (f"_{number(self.budget)}" if self.budget < math.inf else "")
+
+
+def worst_cases(attacks: list[Outcome]) -> list[WorstCase]:
+    """One for each threat model in which an attack searched. One step alone makes no worst case."""
+    threats = {
+        (attack.norm, attack.budget)
+        for attack in attacks
+        if attack.access in ("iterative", "black_box")
+        and not attack.targeted
+        and (attack.budget < math.inf or attack.norm == "synonyms")
+    }
+    return [_worst_case(attacks, norm, budget) for norm, budget in sorted(threats)]
+
+
+def _worst_case(attacks: list[Outcome], norm: str, budget: float) -> WorstCase:
+    """An example stands if no success in this norm lies within the budget, whoever found it."""
+    same_norm = [attack for attack in attacks if attack.norm == norm]
+    grids = {a: a.standing(limit=with_rounding(budget)) for a in same_norm}
+    inside = [a for a in same_norm if a.budget <= budget and not a.targeted]
+    # Only heads that faced all of them compare fairly, and only on examples that the strong
+    # attacks took: the rest would stand for want of an attempt.
+    strong = [attack for attack in inside if attack.access == "iterative"] or inside
+    heads = reduce(pd.Index.intersection, (grids[attack].index for attack in inside))
+    examples = reduce(pd.Index.intersection, (grids[attack].columns for attack in strong))
+    aligned = (grid.reindex(index=heads, columns=examples, fill_value=1) for grid in grids.values())
+    return WorstCase(norm, budget, math.prod(aligned))

@@ -1,0 +1,46 @@
+"""Steps inside an L-infinity or L2 ball around each clean image."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Ball:
+    norm: str
+    radius: float
+
+    def direction(self, gradient: Tensor) -> Tensor:
+        """The steepest step of unit length; none where the gradient is zero or not finite."""
+        gradient = gradient.nan_to_num(0, 0, 0)
+        return gradient.sign() if self.norm == "linf" else unit(gradient)
+
+    def project(self, pixels: Tensor, clean: Tensor) -> Tensor:
+        offset = pixels - clean
+        if self.norm == "linf":
+            offset = offset.clamp(-self.radius, self.radius)
+        else:
+            offset = unit(offset) * _length(offset).clamp(max=self.radius)
+        return (clean + offset).clamp(0, 1)
+
+    def step(self, pixels: Tensor, gradient: Tensor, share: float, clean: Tensor) -> Tensor:
+        """Move by `share` of the radius."""
+        return self.project(pixels + share * self.radius * self.direction(gradient), clean)
+
+    def random_start(self, clean: Tensor, generator: torch.Generator) -> Tensor:
+        """The same offset for every image, so that an image's place in a batch does not matter."""
+        offset = (2 * torch.rand(1, *clean.shape[1:], generator=generator) - 1).to(clean)
+        offset = offset if self.norm == "linf" else unit(offset)
+        return self.project(clean + self.radius * offset, clean)
+
+
+def unit(images: Tensor) -> Tensor:
+    tiny = torch.finfo(images.dtype).tiny
+    # Scaled first, since the square of a faint gradient underflows.
+    scaled = images / images.abs().amax((1, 2, 3), keepdim=True).clamp(min=tiny)
+    return scaled / _length(scaled).clamp(min=tiny)
+
+
+def _length(images: Tensor) -> Tensor:
+    return images.square().sum((1, 2, 3), keepdim=True).sqrt()

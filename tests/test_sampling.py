@@ -1,0 +1,99 @@
+"""Heads that predict by averaging samples."""
+
+import numpy as np
+import pytest
+import torch
+from builders import Pixels, attacked, proposals, standing, trained_heads
+from scipy import stats
+
+from svib.classifier import Classifier, Panel
+from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig, PgdConfig
+from svib.heads import sampling
+from svib.heads.bank import Bank
+from svib.heads.predictions import predict
+from svib.heads.stored import load_head, save_head
+
+
+def coin(samples):
+    """The latent is its one feature plus unit noise, and the second logit is the latent."""
+    layers = {"mean_weight": [[1.0]], "mean_bias": [0.0], "classifier_weight": [[0.0, 1.0]]}
+    layers |= {"classifier_bias": [0.0, 0.0], "samples": samples}
+    return Bank.stack([{name: torch.tensor(value) for name, value in layers.items()}])
+
+
+@pytest.fixture(scope="module")
+def heads(digits):
+    return trained_heads(Pixels(784), digits["train"][:500], 10, predict=2, variance="learned")
+
+
+def test_one_sample_errs_as_often_as_the_normal_distribution_says():
+    features = torch.full((4000, 1), 0.5)
+    torch.manual_seed(0)
+    for logits in (
+        sampling.judged(coin(1), features, np.arange(4000)),
+        sampling.fresh(coin(1), features),
+    ):
+        assert float(logits.argmax(-1).float().mean()) == pytest.approx(
+            stats.norm.cdf(0.5), abs=0.02
+        )
+
+
+def test_many_samples_average_probabilities_and_so_does_the_attackers_view():
+    exact = stats.norm(1.5).expect(lambda z: stats.logistic.cdf(z))
+    features = torch.tensor([[1.5]])
+    judged = sampling.judged(coin(20_000), features, np.arange(1))
+    rehearsed = sampling.expected(sampling.rehearsed(coin(12), features))
+    for logits in (judged, rehearsed):
+        assert float(logits.exp()[0, 0, 1]) == pytest.approx(exact, abs=0.01)
+
+
+def test_only_bottleneck_heads_sample_and_storage_remembers_it(heads, tmp_path):
+    pixels = torch.rand(3, 1, 28, 28)
+    for name, weights in heads.items():
+        save_head(tmp_path, name, weights)
+        classifier = Classifier(Pixels(784), Bank.stack([load_head(tmp_path, name)]))
+        assert classifier(pixels).equal(classifier(pixels)) == name.startswith("mle")
+
+
+def test_epsilon_zero_gives_the_recorded_clean_predictions(heads, digits):
+    test, backbone = digits["test"][:200], Pixels(784)
+    records = attacked(
+        FgsConfig(epsilon=0, examples=200, heads="all"), Panel(backbone, heads), test
+    )
+    features = torch.tensor(test.values.reshape(200, -1) / 255, dtype=torch.float32)
+    for name, rows in records.groupby("head"):
+        assert list(rows["prediction"]) == list(
+            predict(name, heads[name], "test", test, features)["prediction"]
+        )
+
+
+def test_the_attacker_never_sees_the_judges_noise(heads, digits, monkeypatch):
+    monkeypatch.setattr("svib.classifier.judged", None)
+    config = PgdConfig(epsilon=0.05, steps=3, examples=5, heads="all")
+    assert len(proposals(config, Panel(Pixels(784), heads), digits["test"][:5])) == 15
+
+
+def test_noise_does_not_pass_for_robustness_to_pgd_or_cw(heads, digits):
+    panel = Panel(Pixels(784), heads)
+    pgd = attacked(
+        PgdConfig(epsilon=0.3, steps=30, examples=60, heads="all"), panel, digits["test"]
+    )
+    assert standing(pgd).groupby(pgd["head"]).mean().max() <= 0.05
+    config = CwConfig(target=8, searches=5, steps=100, lr=0.05, examples=60, heads="all")
+    cw = attacked(config, panel, digits["test"]).dropna(subset="distance")
+    # Stopping at the expectation's boundary would succeed half of the time.
+    assert (cw["prediction"] == 8).groupby(cw["head"]).mean().min() > 0.7
+
+
+def test_noise_does_not_pass_for_robustness_to_a_word_search(tuned_bert, reviews):
+    backbone, by_mean = tuned_bert
+    name = "vib-beta0.01-seed1"
+    panel = Panel(
+        backbone, {"mean": by_mean[name], "sampled": by_mean[name] | {"samples": torch.tensor(12)}}
+    )
+    records = attacked(
+        DeepWordBugConfig(max_edits=500, examples=20, heads="all"), panel, reviews["test"]
+    )
+    left = standing(records).groupby(records["head"]).mean()
+    assert left["sampled"] <= left["mean"] + 0.1
+    assert records.groupby("head")["distance"].mean().idxmax() == "sampled"

@@ -1,0 +1,152 @@
+"""Verdicts on simulated studies, where the truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from builders import grid
+from scipy.special import expit
+
+from svib.analysis.caveats import caveats
+from svib.analysis.measures import Measure, median
+from svib.analysis.selection import select
+from svib.analysis.significance import compare
+from svib.analysis.verdict import CLAIMS, Claim, judge
+from svib.heads.objectives import KNOBS
+
+ACCURATE, AS_ROBUST, BEAT_MLE = CLAIMS
+GRID = {
+    "vib": {"beta": [1, 2, 3]},
+    "vceb": {"rho": [1, 2, 3]},
+    "svib": {"beta": [1, 2, 3], "lambda": [1]},
+}
+
+
+def index(seeds=5, **changes):
+    rows = [
+        {"head": h.name, "objective": h.objective, "setting": h.setting, "seed": h.seed} | h.knobs
+        for h in grid(range(seeds), **GRID | changes)
+    ]
+    columns = ["head", "objective", "setting", "seed", *KNOBS]
+    return pd.DataFrame(rows, columns=columns).assign(failed=False)
+
+
+def study(random, heads, gains=None, examples=300, luck=0.5, carry_over=1):
+    """Each head has its own luck, which `carry_over` takes from validation to test data."""
+    lucky = random.normal(0, luck, len(heads))
+    skill = heads["objective"].map(gains or {}).fillna(0).to_numpy(float)
+
+    def results(quality):
+        ease = random.normal(0, 1, examples)
+        return random.random((len(heads), examples)) < expit(quality[:, None] + ease)
+
+    heads = heads.assign(val_accuracy=results(skill + lucky).mean(1))
+    heads["selected"] = select(heads, None)
+    return heads, Measure(
+        pd.DataFrame(results(skill + carry_over * lucky), heads["head"], dtype=float)
+    )
+
+
+def verdict(claim, heads, *measures):
+    return judge(claim, heads, dict(enumerate(measures)))["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("heads", "pair", "carry_over"),
+    [
+        (index(), ("svib", "mle"), 1),
+        (index(svib={"beta": [1, 2, 3, 4], "lambda": [1, 2, 3]}), ("svib", "mle"), 1),
+        (index(), ("mle", "svib"), -1),
+    ],
+    ids=["default grid", "twelve settings against one", "selection that hurts the rival"],
+)
+def test_with_no_true_difference_at_most_one_study_in_twenty_finds_support(
+    heads, pair, carry_over, monkeypatch
+):
+    # One pair on one measure is the easiest claim to support: the paper's need several.
+    monkeypatch.setattr("svib.analysis.bootstrap.RESAMPLES", 400)
+    claim, random = Claim("better", (pair,)), np.random.default_rng(0)
+    supported = naive = 0
+    for _ in range(300):
+        chosen, measure = study(random, heads, carry_over=carry_over)
+        result = judge(claim, chosen, {"accuracy": measure})
+        supported += result["verdict"] == "supported"
+        settings = chosen.groupby("objective")["setting"].nunique()[list(pair)].max()
+        naive += result["parts"][0]["p_for"] / settings < 0.05
+    print(f"supported in {supported} of 300; a test that ignores selection, in {naive}")
+    assert supported <= 15 < naive
+
+
+@pytest.mark.parametrize(
+    ("gains", "expected"),
+    [
+        ({"svib": 2, "vib": 1, "vceb": 1}, ["supported", "supported", "supported"]),
+        ({"svib": -2, "vib": -1, "vceb": -1}, ["contradicted", "contradicted", "contradicted"]),
+        ({"svib": 1, "vib": 1}, ["inconclusive", "inconclusive", "inconclusive"]),
+    ],
+)
+def test_clear_differences_get_their_verdicts(gains, expected):
+    heads, measure = study(np.random.default_rng(0), index(), gains, luck=0.1)
+    assert [verdict(claim, heads, measure) for claim in CLAIMS] == expected
+
+
+def constant(heads, value, examples, statistic=None):
+    values = np.array(heads["objective"].map(value))[:, None].repeat(examples, 1)
+    return Measure(pd.DataFrame(values, heads["head"]), *[statistic] * bool(statistic))
+
+
+def test_a_tie_shows_equal_robustness_only_on_enough_examples():
+    heads, _ = study(np.random.default_rng(0), index())
+    assert verdict(AS_ROBUST, heads, constant(heads, lambda _: 0.0, 40)) == "inconclusive"
+    assert verdict(AS_ROBUST, heads, constant(heads, lambda _: 0.0, 200)) == "supported"
+    assert verdict(BEAT_MLE, heads, constant(heads, lambda _: 0.0, 200)) == "inconclusive"
+
+
+def test_a_claim_needs_every_measure_and_falls_with_one():
+    heads, _ = study(np.random.default_rng(0), index())
+    won = constant(heads, lambda name: 1.0 if name == "mle" else np.inf, 9, median)
+    tied = constant(heads, lambda _: np.inf, 9, median)
+    lost = constant(heads, lambda name: float(name == "mle"), 9)
+    assert verdict(BEAT_MLE, heads, won) == "supported"
+    assert verdict(BEAT_MLE, heads, won, tied) == "inconclusive"
+    assert verdict(BEAT_MLE, heads, won, lost) == "contradicted"
+    assert verdict(BEAT_MLE, heads) == "inconclusive"
+
+
+def test_a_missing_objective_leaves_its_claims_open():
+    heads, measure = study(np.random.default_rng(0), index(), {"svib": 3}, luck=0.1)
+    assert verdict(ACCURATE, heads[heads["objective"] != "vceb"], measure) == "inconclusive"
+
+
+def test_a_lead_on_a_handful_of_examples_is_not_support():
+    heads, _ = study(np.random.default_rng(0), index())
+    measure = constant(heads, lambda _: 0.0, 40)
+    measure.values.loc[(heads["objective"] != "mle").to_numpy(), 0] = 1
+    result = judge(BEAT_MLE, heads, {"accuracy": measure})
+    assert all(part["p_for"] < 0.05 for part in result["parts"])
+    assert result["verdict"] == "inconclusive"
+
+
+def test_comparisons_test_the_selected_settings_both_ways():
+    heads, measure = study(np.random.default_rng(0), index(), {"vib": 2}, luck=0.1)
+    table = compare(heads, {"test_accuracy": measure}).set_index(["a", "b"])
+    win, loss = table.loc["vib", "mle"], table.loc["mle", "vib"]
+    assert (win["p"], win["p_holm"], win["n_a"], loss["p"]) == (1 / 252, 12 / 252, 5, 1)
+    assert 0 < win["low"] < win["difference"] < win["high"] == -loss["low"]
+
+
+def notes(heads, winners):
+    heads, measure = study(np.random.default_rng(0), heads)
+    heads["selected"] = heads["setting"].isin(["mle", *winners])
+    claims = [
+        dict.fromkeys(["paper", "worst_case"], judge(c, heads, {"m": measure})) for c in CLAIMS
+    ]
+    return " ".join(caveats(heads, compare(heads, {"test_accuracy": measure}), claims))
+
+
+def test_caveats_speak_only_when_they_apply():
+    one_knob = index().assign(**{"lambda": lambda rows: rows["lambda"] * rows["beta"]})
+    middle = ["vib-beta2", "vceb-rho2", "svib-beta2-lambda1"]
+    assert notes(one_knob, middle) == ""
+    assert notes(one_knob, ["vib-beta3", *middle[1:]]).endswith("may do better: VIB beta 3.")
+    assert notes(index(seeds=3), middle).count("Too few seeds") == 2
+    assert "unequal (VIB 2, VCEB 3, SVIB 3)" in notes(index(vib={"beta": [1, 2]}), middle)
