@@ -31,6 +31,7 @@ EPSILONS = [0.25 / 255, 0.5 / 255, 0.75 / 255]
 PGD_STEPS = 10
 PEER_STEP_SHARES = [0.25, 0.5]
 TARGET, SEARCHES, CW_STEPS = 805, 5, 80
+FOOLBOX_STEPS = [0.005, 0.002]
 
 
 def read(folder, count):
@@ -76,17 +77,19 @@ def cw(panel, examples):
     right = torch.tensor(records["distance"].notna().to_numpy())
     ours = records["distance"].where(records["prediction"] == TARGET, math.inf)[right.numpy()]
     show("ours", ours.to_numpy())
-    device, theirs = panel.backbone.device, []
+    device = panel.backbone.device
     model = foolbox.PyTorchModel(panel.classifier(0), (0, 1), device)
-    # Its default of 1e-3 would spend three of the five searches on a c that is too small.
-    attack = foolbox.attacks.L2CarliniWagnerAttack(
-        SEARCHES, CW_STEPS, 0.005, initial_const=1, abort_early=False
-    )
-    for x, y in right_batches(examples, right, device):
-        goal = foolbox.criteria.TargetedMisclassification(torch.full_like(y, TARGET))
-        _, proposed, reached = attack(model, x, goal, epsilons=None)
-        theirs += (proposed - x).flatten(1).norm(dim=1).where(reached, math.inf).tolist()
-    show("Foolbox", np.array(theirs))
+    for step in FOOLBOX_STEPS:
+        # Its default c of 1e-3 would spend three of the five searches on values that are too small.
+        attack = foolbox.attacks.L2CarliniWagnerAttack(
+            SEARCHES, CW_STEPS, step, initial_const=1, abort_early=False
+        )
+        theirs = []
+        for x, y in right_batches(examples, right, device):
+            goal = foolbox.criteria.TargetedMisclassification(torch.full_like(y, TARGET))
+            _, proposed, reached = attack(model, x, goal, epsilons=None)
+            theirs += (proposed - x).flatten(1).norm(dim=1).where(reached, math.inf).tolist()
+        show(f"Foolbox at step {step}", np.array(theirs))
 
 
 def show(name, distances):

@@ -105,10 +105,8 @@ def _ascend(
                 logits = expected(panel.rehearse(features, start.heads[live]))
                 lead = margin(logits, labels[live]).float()
             better = (lead > best_margin[live]).cpu()
-            best[live[better]], best_margin[live[better]] = (
-                pixels.detach()[better],
-                lead.detach()[better],
-            )
+            best[live[better]] = pixels.detach()[better]
+            best_margin[live[better]] = lead.detach()[better]
             going = persist[live] | ~(lead > rounding_margin(logits)).cpu()
             live = live[going]
             if not len(live):
