@@ -2,13 +2,13 @@
 
 from launch import Job, launch
 
-from svib.config.attacks import LibraryConfig
+from svib.config.attacks import AutoAttackConfig, LibraryConfig
 from svib.errors import UserError
 
 
 def check(job: Job) -> None:
     for name, attack in job.task.attacks.items():
-        if isinstance(attack, LibraryConfig):
+        if isinstance(attack, LibraryConfig | AutoAttackConfig):
             # Only the library can judge a name and its options, and it is slow to import.
             from svib.attacks.evaluator import attack_module
 

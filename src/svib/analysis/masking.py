@@ -33,14 +33,20 @@ class Contest(NamedTuple):
 def masking_checks(heads: pd.DataFrame, records: pd.DataFrame) -> list[dict[str, Any]]:
     """For each objective's selected heads, each check that the task's attacks allow."""
     attacks = [attack for attack in outcomes(records, "test") if not attack.targeted]
-    contests = {"accuracy_falls_with_epsilon": ("A smaller budget", list(_by_budget(attacks)))}
+    contests = {
+        "accuracy_falls_with_epsilon": (
+            "A smaller budget",
+            "a larger one",
+            list(_by_budget(attacks)),
+        )
+    }
     for check, (access, subject) in WEAKER.items():
-        contests[check] = subject, list(_by_access(attacks, access))
+        contests[check] = subject, "the iterative attacks", list(_by_access(attacks, access))
     results = []
     for objective, names in heads[heads["selected"]].groupby("objective", sort=False)["head"]:
         found = {
-            check: _hold(subject, pairs, list(names))
-            for check, (subject, pairs) in contests.items()
+            check: _hold(subject, rival, pairs, list(names))
+            for check, (subject, rival, pairs) in contests.items()
             if pairs
         }
         for probe in outcomes(records, "probe"):
@@ -68,18 +74,18 @@ def _by_access(attacks: list[Outcome], access: str) -> Iterator[Contest]:
             yield Contest(name, together, weak.name, weak.standing())
 
 
-def _hold(subject: str, contests: list[Contest], heads: list[str]) -> tuple[bool, str]:
+def _hold(subject: str, rival: str, contests: list[Contest], heads: list[str]) -> tuple[bool, str]:
     """Fails if the weaker side of some contest wins by more than chance."""
     p, contest, stronger, weaker = min(
         (_paired_test(contest, heads) for contest in contests), key=lambda result: result[0]
     )
     if p * len(contests) < ALPHA:
         return False, (
-            f"{subject} did better than it should: {contest.weaker_name} left {weaker:.0%} "
+            f"{subject} did more harm than {rival}: {contest.weaker_name} left {weaker:.0%} "
             f"accuracy where {contest.stronger_name} left {stronger:.0%} on the same examples."
         )
     count = f"{len(contests)} comparison{'s' * (len(contests) > 1)}"
-    return True, f"{subject} did not do significantly better than the stronger attack in {count}."
+    return True, f"{subject} did not do significantly more harm than {rival} ({count})."
 
 
 def _paired_test(contest: Contest, heads: list[str]) -> tuple[float, Contest, float, float]:

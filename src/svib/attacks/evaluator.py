@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from svib.attacks.base import Assignment, Attack, Budget, Proposal
@@ -65,57 +66,49 @@ def evaluate(
     todo = clean_prediction == labels
     transfers = config.target_class() is None
     is_source = torch.tensor([transfers and head in sources for head in panel.names])
-    direct, transferred = (Sheet(len(budgets), clean_prediction.numpy()) for _ in range(2))
+    direct, transferred = (
+        Sheet(len(budgets), panel.names, examples, clean_prediction.numpy()) for _ in range(2)
+    )
 
     with progress(label, int(todo.sum())) as advance:
         work: Assignment[Any] = Assignment(cast(Any, clean), labels, todo, is_source, advance)
         for proposal in attack.propose(config, panel, work):
-            heads, rows = proposal.heads.numpy(), proposal.rows.numpy()
+            variant, heads, rows = proposal.variant, proposal.heads.numpy(), proposal.rows.numpy()
             attacked = examples[rows]
+            found = _describe(proposal, attacked, config)
+            found["distance"] = _checked(name, budgets[variant], attacked, proposal)
             features = _features(panel.backbone, proposal.inputs)
-            found = _describe(proposal, attacked)
-            found["distance"] = _checked(
-                name, budgets[proposal.variant], attacked, proposal
-            ).numpy()
             prediction = panel.judge(features, attacked.ids, proposal.heads).numpy()
-            direct.write(proposal.variant, heads, rows, prediction=prediction, **found)
-            if isinstance(config, ImageAttackConfig):
-                for i in np.flatnonzero((rows < config.keep) & (prediction != attacked.labels)):
-                    direct.keep(
-                        proposal.variant, heads[i], rows[i], proposal.inputs[i].cpu().numpy()
-                    )
-            if len(shared := np.flatnonzero(is_source[heads])):
-                elsewhere = panel.judge(features[shared], attacked.ids[shared]).numpy()
-                for i, predicted in zip(shared, elsewhere.T, strict=True):
-                    standing = (
-                        transferred.prediction(proposal.variant, rows[i]) == attacked.labels[i]
-                    )
-                    fooled = standing & (predicted != attacked.labels[i])
-                    fooled[heads[i]] = False
+            found["pixels"][prediction == attacked.labels] = None
+            direct.write(variant, heads, rows, prediction=prediction, **found)
+            if len(sent := np.flatnonzero(is_source[heads])):
+                elsewhere = panel.judge(features[sent], attacked.ids[sent]).numpy()
+                elsewhere[heads[sent], np.arange(len(sent))] = attacked.labels[sent]  # Not itself.
+                for i, predictions in zip(sent, elsewhere.T, strict=True):
                     what = {key: found[key][i] for key in TRANSFERRED if key in found}
-                    what |= {"prediction": predicted[fooled], "source": panel.names[heads[i]]}
-                    transferred.write(proposal.variant, np.flatnonzero(fooled), rows[i], **what)
+                    what["source"] = panel.names[heads[i]]
+                    transferred.write_new_errors(variant, rows[i], predictions, **what)
     # An example that an attack skipped would pass for a robust one.
     if (direct.proposed() != todo.numpy()).any():
         raise RuntimeError(f"{name} did not propose exactly the examples that it was assigned")
 
     variants = config.variants(name)
-    tables = [
-        direct.table(variants, budgets, panel.names, examples).assign(
-            family=name, access=config.access, from_paper=config.from_paper
-        )
-    ]
+    records = direct.table(variants, budgets).assign(
+        family=name, access=config.access, from_paper=config.from_paper
+    )
     if is_source.any():
-        table = transferred.table(
-            [f"{v}_transfer" for v in variants], budgets, panel.names, examples
-        )
-        tables.append(table.assign(family=f"{name}_transfer", access="transfer", from_paper=False))
-    records = pd.concat(tables, ignore_index=True)
+        more = transferred.table([f"{variant}_transfer" for variant in variants], budgets)
+        more = more.assign(family=f"{name}_transfer", access="transfer", from_paper=False)
+        records = pd.concat([records, more], ignore_index=True)
     return records.assign(target=pd.array([config.target_class()] * len(records), "Int64"))
 
 
-def _describe(proposal: Proposal[Any], attacked: Examples) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+def _describe(proposal: Proposal[Any], attacked: Examples, config: AttackConfig) -> dict[str, Any]:
+    """The columns that come from the proposal alone, with a value for each of its inputs."""
+    found: dict[str, Any] = {"pixels": np.full(len(attacked), None)}
+    if isinstance(config, ImageAttackConfig):
+        for i in np.flatnonzero(proposal.rows < config.keep):
+            found["pixels"][i] = proposal.inputs[i].cpu().numpy().copy()
     if proposal.queries is not None:
         found["queries"] = proposal.queries
     if proposal.clean_gradient is not None:
@@ -132,7 +125,9 @@ def _features(backbone: Backbone, inputs: Inputs) -> Tensor:
     return torch.cat([backbone(inputs[i : i + size]) for i in range(0, len(inputs), size)])
 
 
-def _checked(name: str, budget: Budget, examples: Examples, proposal: Proposal[Any]) -> Tensor:
+def _checked(
+    name: str, budget: Budget, examples: Examples, proposal: Proposal[Any]
+) -> NDArray[Any]:
     """The proposal's distances. To drop one that is over budget would flatter the head, and to
     keep it would flatter the attack, so the run stops."""
     distance = budget.distance(raw_inputs(examples), proposal.inputs)
@@ -142,5 +137,5 @@ def _checked(name: str, budget: Budget, examples: Examples, proposal: Proposal[A
     elif not within.all():
         problem = f"an input at distance {distance.max():.6g}, over its budget of {budget.limit:g}"
     else:
-        return distance
+        return distance.numpy()
     raise UserError(f"the attack {name} proposed {problem}; change its options in params.yaml")

@@ -17,7 +17,14 @@ OBJECTS = ("text", "source", "pixels")
 class Sheet:
     """A cell for each variant, head and example. It holds the clean prediction until written."""
 
-    def __init__(self, variants: int, clean_prediction: NDArray[np.int64]) -> None:
+    def __init__(
+        self,
+        variants: int,
+        heads: Sequence[str],
+        examples: Examples,
+        clean_prediction: NDArray[Any],
+    ) -> None:
+        self._heads, self._examples = heads, examples
         self._shape = (variants, *clean_prediction.shape)
         clean = np.broadcast_to(clean_prediction, self._shape)
         self._columns: dict[str, NDArray[Any]] = {
@@ -31,30 +38,27 @@ class Sheet:
         for name, value in values.items():
             self._columns[name][variant, heads, rows] = value
 
-    def keep(self, variant: int, head: int, row: int, pixels: NDArray[Any]) -> None:
-        self._columns["pixels"][variant, head, row] = pixels.copy()
-
-    def prediction(self, variant: int, row: int) -> NDArray[Any]:
-        return self._columns["prediction"][variant, :, row]
+    def write_new_errors(
+        self, variant: int, row: int, predictions: NDArray[Any], **values: Any
+    ) -> None:
+        """Of each head's `predictions`, write those that are its first error on this example."""
+        label = self._examples.labels[row]
+        standing = self._columns["prediction"][variant, :, row] == label
+        heads = np.flatnonzero(standing & (predictions != label))
+        self.write(variant, heads, row, prediction=predictions[heads], **values)
 
     def proposed(self) -> NDArray[np.bool_]:
         return np.asarray(pd.notna(self._columns["distance"]))
 
-    def table(
-        self,
-        variants: Sequence[str],
-        budgets: Sequence[Budget],
-        heads: Sequence[str],
-        examples: Examples,
-    ) -> pd.DataFrame:
+    def table(self, variants: Sequence[str], budgets: Sequence[Budget]) -> pd.DataFrame:
         variant, head, row = np.indices(self._shape).reshape(3, -1)
         keys = {
             "attack": np.array(variants)[variant],
             "norm": np.array([budget.norm for budget in budgets])[variant],
             "budget": np.array([budget.limit for budget in budgets], float)[variant],
-            "head": np.array(heads)[head],
-            "example": examples.ids[row],
-            "label": examples.labels[row],
+            "head": np.array(self._heads)[head],
+            "example": self._examples.ids[row],
+            "label": self._examples.labels[row],
         }
         table = pd.DataFrame(keys | {name: cells.ravel() for name, cells in self._columns.items()})
         return table.astype({"queries": "Int64", "text": "string", "source": "string"})

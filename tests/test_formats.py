@@ -1,0 +1,43 @@
+"""Format 1, spelled out by hand. What a release has stored must keep opening."""
+
+import json
+
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+
+import svib
+
+
+def test_a_format_1_classifier_opens(tmp_path):
+    model, data = timm.create_model("test_resnet").eval(), tmp_path / "data" / "task"
+    for folder in ("model", "backbone", "heads"):
+        (data / folder).mkdir(parents=True)
+    save_file(model.state_dict(), data / "model/model.safetensors")
+    settings = {"mean": [0.5] * 3, "std": [0.5] * 3, "input_size": [3, 32, 32], "num_classes": 1000}
+    backbone = {"model": str(data / "model"), "revision": None, "size": 32, "max_tokens": None}
+    head = {"head": "h", "objective": "vib", "setting": "vib-beta1", "beta": 1.0, "seed": 0}
+    for path, content in {
+        "model/config.json": {"architecture": "test_resnet", "pretrained_cfg": settings},
+        "backbone/manifest.json": {
+            "format": 1,
+            "inputs": "image",
+            "backbone": backbone | {"finetune": None},
+        },
+        "heads/manifest.json": {"format": 1, "heads": [head | {"failed": False}]},
+    }.items():
+        (data / path).write_text(json.dumps(content))
+    shapes = {"hidden0": (96, 5), "mean": (5, 4), "scale": (5, 4), "classifier": (4, 3)}
+    weights = {f"{layer}_weight": torch.randn(shape) for layer, shape in shapes.items()}
+    weights |= {f"{layer}_bias": torch.randn(shape[1]) for layer, shape in shapes.items()}
+    save_file(weights, data / "heads/h.safetensors")
+
+    def affine(layer, values):
+        return values @ weights[f"{layer}_weight"] + weights[f"{layer}_bias"]
+
+    pixels = torch.rand(2, 3, 32, 32)
+    features = model.forward_head(model.forward_features(2 * pixels - 1), pre_logits=True)
+    expected = affine("classifier", affine("mean", affine("hidden0", features).relu()))
+    logits = svib.load_classifier("task", "h", root=tmp_path)(pixels)
+    assert logits.numpy() == pytest.approx(expected.detach().numpy(), abs=1e-4)
