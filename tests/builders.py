@@ -70,6 +70,12 @@ def trained_heads(backbone, train, classes, epochs=20, **shape):
     return {head.name: weights for head, weights in trained}
 
 
+def doubled(heads):
+    return {
+        name: {key: value.double() for key, value in head.items()} for name, head in heads.items()
+    }
+
+
 def rescaled(panel_heads, backbone, times=1.0, plus=0.0):
     """The same classifiers, with logits `times * logits + plus`."""
     return Panel(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 import torchattacks
-from builders import Pixels, attacked, library, proposals, rescaled, standing
+from builders import Pixels, attacked, doubled, library, proposals, rescaled, standing
 
 from svib.attacks.base import Proposal
 from svib.attacks.image import gradient
@@ -200,7 +200,7 @@ def assert_same_images(first, second):
 )
 def test_results_depend_on_neither_batch_size_nor_order(pixel_heads, digits, config):
     # In float64, so that rounding does not send a search another way.
-    heads = {name: {k: v.double() for k, v in head.items()} for name, head in pixel_heads.items()}
+    heads = doubled(pixel_heads)
     large, small = Pixels(784).double(), Pixels(784).double()
     small.batch_size = 5
     examples, order = digits["test"][:12], np.random.default_rng(0).permutation(12)

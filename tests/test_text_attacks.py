@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from builders import assignment, attacked, proposals, rescaled, texts
+from builders import assignment, attacked, doubled, proposals, rescaled, texts
 
 from svib.attacks.text import deepwordbug, pwws
 from svib.attacks.text.lexicon import synonyms
@@ -55,8 +55,7 @@ class Stock(textattack.models.wrappers.ModelWrapper):
 def exact_panel(tuned_bert):
     """In float64, so that rounding does not order two words with nearly equal scores."""
     backbone, heads = tuned_bert
-    doubled = {name: {k: v.double() for k, v in head.items()} for name, head in heads.items()}
-    return Panel(copy.deepcopy(backbone).double(), doubled)
+    return Panel(copy.deepcopy(backbone).double(), doubled(heads))
 
 
 @pytest.fixture(scope="module")

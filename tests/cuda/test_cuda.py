@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 import timm
 import torch
-from builders import EVERY_OBJECTIVE, Pixels, attacked, blobs, grid, proposals, texts, trained_heads
+from builders import (
+    EVERY_OBJECTIVE,
+    Pixels,
+    attacked,
+    blobs,
+    doubled,
+    grid,
+    proposals,
+    texts,
+    trained_heads,
+)
 from shapes import random_bert, random_inception
 from torch.testing import assert_close
 
@@ -73,20 +83,18 @@ def test_a_head_that_diverges_fails_alone(cuda):
     assert_close(mixed, train(cuda, grid(vib={"beta": [0.01]})), atol=1e-5, rtol=0)
 
 
-@pytest.fixture(scope="module")
-def image_panels(cuda, images):
-    backbone = random_inception(75).freeze()
-    heads = trained_heads(backbone, images, 4)
-    return Panel(backbone, heads), Panel(copy.deepcopy(backbone).to(cuda), heads)
-
-
-def test_image_features_and_fgs_match_the_cpu(image_panels, images):
-    cpu, gpu = (panel.backbone(raw_inputs(images)).cpu() for panel in image_panels)
+def test_image_features_and_fgs_match_the_cpu(cuda, images):
+    on_cpu = random_inception(75).freeze()
+    on_gpu = copy.deepcopy(on_cpu).to(cuda)
+    cpu, gpu = (backbone(raw_inputs(images)).cpu() for backbone in (on_cpu, on_gpu))
     assert (gpu - cpu).norm() < 1e-3 * cpu.norm()
+
+    # With random weights, float32 rounding switches enough units to turn a gradient.
+    heads = doubled(trained_heads(on_cpu, images, 4))
     config = FgsConfig(epsilon=0.01, examples=8, heads="all")
-    cpu, gpu = (proposals(config, panel, images[:8]) for panel in image_panels)
-    agreement = [(gpu[key].cpu() == cpu[key]).float().mean() for key in cpu]
-    assert np.mean(agreement) > 0.97
+    cpu, gpu = (proposals(config, Panel(b.double(), heads), images[:8]) for b in (on_cpu, on_gpu))
+    assert_close(gpu, cpu, check_device=False)
+    assert not cpu[0, 0, 0].equal(raw_inputs(images)[0])
 
 
 def test_cw_matches_the_cpu_and_repeats_exactly(cuda, images):
@@ -128,12 +136,11 @@ def test_text_is_tuned_repeatably_and_attacked_as_on_the_cpu(cuda, sentences):
     cpu = copy.deepcopy(gpu).cpu()
     assert_close(gpu(raw_inputs(sentences)).cpu(), cpu(raw_inputs(sentences)), atol=1e-4, rtol=0)
 
-    heads = trained_heads(gpu, sentences, 2)
-    doubled = {name: {k: v.double() for k, v in head.items()} for name, head in heads.items()}
+    heads = doubled(trained_heads(gpu, sentences, 2))
     short = texts(
         [" ".join(text.split()[:8]) for text in sentences.values[:8]], sentences.labels[:8]
     )
     config = DeepWordBugConfig(examples=8, heads="all")
-    on_cpu, on_gpu = (attacked(config, Panel(b.double(), doubled), short) for b in (cpu, gpu))
+    on_cpu, on_gpu = (attacked(config, Panel(b.double(), heads), short) for b in (cpu, gpu))
     assert on_gpu["distance"].max() > 0
     assert on_gpu.equals(on_cpu)
