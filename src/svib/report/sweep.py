@@ -46,7 +46,7 @@ def sweep_figure(task: str, heads: pd.DataFrame, measures: list[str]) -> Figure:
         axes.set_title(f"{measure_label(measure)}\n{count} test examples", fontsize=10)
     figure.suptitle(
         f"{task}: mean and standard deviation over {heads['seed'].nunique()} seeds.\n"
-        "Higher is better. Each column has its own scale. For the worst case, see the curves.",
+        "Higher is better. Each column has its own scale. The worst case is in summary.md.",
         fontsize=10,
     )
     return figure
