@@ -42,14 +42,14 @@ def masking_checks(heads: pd.DataFrame, records: pd.DataFrame) -> list[dict[str,
     }
     for check, (access, subject) in WEAKER.items():
         contests[check] = subject, "the iterative attacks", list(_by_access(attacks, access))
-    results = []
+    results, probes = [], outcomes(records, "probe")
     for objective, names in heads[heads["selected"]].groupby("objective", sort=False)["head"]:
         found = {
             check: _hold(subject, rival, pairs, list(names))
             for check, (subject, rival, pairs) in contests.items()
             if pairs
         }
-        for probe in outcomes(records, "probe"):
+        for probe in probes:
             found |= _probe(probe, list(names))
         results += [
             {"check": check, "objective": objective, "passed": bool(passed), "detail": detail}

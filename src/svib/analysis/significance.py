@@ -49,13 +49,16 @@ def holm(p: ArrayLike) -> NDArray[np.float64]:
     return adjusted
 
 
-def selected_samples(heads: pd.DataFrame, measure: Measure) -> dict[str, pd.Series]:
-    """For each objective, the measure of each head of its selected setting. `pretrained` has no
-    seeds, so it takes no part in a test."""
+def selected_samples(
+    heads: pd.DataFrame, measure: Measure
+) -> tuple[dict[str, pd.Series], Bootstrap]:
+    """For each objective, the measure of each head of its selected setting; and the bootstrap of
+    those heads. `pretrained` has no seeds, so it takes no part in a test."""
     rows = heads[heads["selected"] & heads["seed"].notna()].set_index("head")
     # Rounded, so that the order of a sum cannot break a tie.
     values = measure.by_head().round(12).reindex(rows.index).dropna()
-    return {str(name): part for name, part in values.groupby(rows["objective"], sort=False)}
+    samples = {str(name): part for name, part in values.groupby(rows["objective"], sort=False)}
+    return samples, Bootstrap(measure, list(values.index))
 
 
 def compare(heads: pd.DataFrame, measured: dict[str, Measure]) -> pd.DataFrame:
@@ -65,8 +68,7 @@ def compare(heads: pd.DataFrame, measured: dict[str, Measure]) -> pd.DataFrame:
     for metric, measure in measured.items():
         if metric.startswith("val_") or metric.endswith("_transfer_accuracy"):
             continue
-        samples = selected_samples(heads, measure)
-        bootstrap = Bootstrap(measure, [head for part in samples.values() for head in part.index])
+        samples, bootstrap = selected_samples(heads, measure)
         for (a, left), (b, right) in permutations(samples.items(), 2):
             low, high = bootstrap.interval(list(left.index), list(right.index))
             mean_a, mean_b = float(left.mean()), float(right.mean())

@@ -81,8 +81,7 @@ def judge(claim: Claim, heads: pd.DataFrame, evidence: dict[str, Measure]) -> di
     count = len(evidence) * len(claim.pairs)
     parts = []
     for name, measure in evidence.items():
-        samples = selected_samples(heads, measure)
-        bootstrap = Bootstrap(measure, [head for part in samples.values() for head in part.index])
+        samples, bootstrap = selected_samples(heads, measure)
         for a, b in claim.pairs:
             part: dict[str, Any] = {"measure": name, "a": a, "b": b, "verdict": "inconclusive"}
             if a in samples and b in samples:

@@ -22,9 +22,8 @@ def curves_figure(task: str, curves: pd.DataFrame) -> Figure:
         for objective, line in points.groupby("objective", sort=False):
             x, y, spread = line["x"], line["mean"], line["std"].fillna(0)
             colour, marker = COLOURS[str(objective)], "o" if len(line) < 12 else ""
-            lines[objective_label(str(objective))] = axes.plot(x, y, c=colour, marker=marker, ms=3)[
-                0
-            ]
+            (drawn,) = axes.plot(x, y, c=colour, marker=marker, ms=3)
+            lines[objective_label(str(objective))] = drawn
             axes.fill_between(x, y - spread, y + spread, color=colour, alpha=0.12, lw=0)
         axes.set_title(f"{attack}, {examples} test examples", fontsize=10)
         axes.set(xlabel=x_name, ylabel=y_name, ylim=(-0.02, 1.02))
