@@ -31,6 +31,7 @@ stages:
     deps:
       - data/${item.task}/splits
       - stages/finetune.py
+      - src/svib/arrays.py
       - src/svib/backbones
       - src/svib/config/backbone.py
       - src/svib/data/examples.py
@@ -38,8 +39,12 @@ stages:
       - src/svib/finetune.py
       - src/svib/formats.py
       - src/svib/heads/stored.py
+      - src/svib/invariance.py
+      - src/svib/steps/finetune.py
+      - src/svib/steps/identity.py
     outs:
       - data/${item.task}/backbone
+      - data/${item.task}/work/finetune
 
   extract:
     matrix: {task: "${run}"}
@@ -48,15 +53,19 @@ stages:
       - data/${item.task}/splits
       - data/${item.task}/backbone
       - stages/extract.py
+      - src/svib/arrays.py
       - src/svib/backbones
       - src/svib/config/backbone.py
       - src/svib/data/examples.py
       - src/svib/devices.py
-      - src/svib/extract.py
       - src/svib/features.py
       - src/svib/formats.py
+      - src/svib/invariance.py
+      - src/svib/steps/extract.py
+      - src/svib/steps/identity.py
     outs:
       - data/${item.task}/features
+      - data/${item.task}/work/extract
 
   train:
     matrix: {task: "${run}"}
@@ -70,15 +79,20 @@ stages:
       - data/${item.task}/backbone
       - data/${item.task}/features
       - stages/train.py
+      - src/svib/arrays.py
       - src/svib/config/heads.py
       - src/svib/data/examples.py
       - src/svib/devices.py
       - src/svib/features.py
       - src/svib/formats.py
       - src/svib/heads
+      - src/svib/invariance.py
+      - src/svib/steps/predict.py
+      - src/svib/steps/train.py
     outs:
       - data/${item.task}/heads
       - data/${item.task}/predictions.parquet
+      - data/${item.task}/work/train
 
   attack:
     matrix: {task: "${run}"}
@@ -96,6 +110,7 @@ stages:
       - src/svib/analysis/measures.py
       - src/svib/analysis/outcomes.py
       - src/svib/analysis/selection.py
+      - src/svib/arrays.py
       - src/svib/attacks
       - src/svib/backbones
       - src/svib/classifier.py
@@ -105,14 +120,19 @@ stages:
       - src/svib/devices.py
       - src/svib/formats.py
       - src/svib/heads/bank.py
-      - src/svib/heads/draws.py
       - src/svib/heads/index.py
       - src/svib/heads/objectives.py
       - src/svib/heads/sampling.py
       - src/svib/heads/stored.py
+      - src/svib/heads/streams.py
+      - src/svib/invariance.py
       - src/svib/records.py
+      - src/svib/steps/attack.py
+      - src/svib/steps/attack_units.py
+      - src/svib/steps/identity.py
     outs:
       - data/${item.task}/attacks
+      - data/${item.task}/work/attack
 
   compare:
     matrix: {task: "${run}"}

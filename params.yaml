@@ -1,6 +1,8 @@
 # Every key is described in docs/params.md.
 run: [digits, reviews]
 device: auto
+executor: process
+slurm: {jobs: 4, options: {}}
 
 tasks:
   digits:

@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 from training import seconds
 
-from svib.attacks.evaluator import evaluate
+from svib.attacks.table import evaluate
 from svib.backbones.base import raw_inputs
 from svib.backbones.stored import load_backbone, open_pretrained
 from svib.classifier import Classifier, Panel

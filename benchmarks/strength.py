@@ -17,7 +17,7 @@ from PIL import Image
 from timm.data import ImageNetInfo
 from torchvision.transforms import functional as T
 
-from svib.attacks.evaluator import evaluate
+from svib.attacks.table import evaluate
 from svib.backbones.base import raw_inputs
 from svib.backbones.image import ImageBackbone
 from svib.classifier import Panel

@@ -2,15 +2,13 @@
 
 from launch import Job, launch
 
-from svib.backbones.stored import load_backbone
-from svib.data.examples import Dataset
-from svib.devices import open_device
-from svib.extract import extract
+from svib.steps.extract import extract
+from svib.work.runner import running
 
 
 def extract_features(job: Job) -> None:
-    backbone = load_backbone(job.paths.backbone, open_device(job.device))
-    extract(backbone, Dataset.load(job.paths.splits), job.paths.features)
+    with running("extract", job.name, job.placement) as runner:
+        extract(runner, job.paths)
 
 
 launch(extract_features)

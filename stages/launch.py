@@ -9,8 +9,9 @@ from pathlib import Path
 # editable install would hand it the workspace's.
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
+from svib.config.executor import Placement
 from svib.config.params import Task, load_params
-from svib.errors import UserError
+from svib.errors import UserError, explained
 from svib.layout import Layout
 
 
@@ -18,7 +19,7 @@ from svib.layout import Layout
 class Job:
     name: str
     task: Task
-    device: str
+    placement: Placement
     paths: Layout
 
     def key(self, section: str) -> str:
@@ -33,6 +34,7 @@ def launch(stage: Callable[[Job], None]) -> None:
         if len(sys.argv) != 2 or sys.argv[1] not in params.tasks:
             raise UserError(f"usage: python {sys.argv[0]} {'|'.join(params.tasks)}")
         name = sys.argv[1]
-        stage(Job(name, params.tasks[name], params.device, Layout(name)))
+        with explained():
+            stage(Job(name, params.tasks[name], params, Layout(name)))
     except UserError as error:
         sys.exit(str(error))

@@ -11,7 +11,8 @@ from ruamel.yaml import YAML
 from torch import nn
 
 from svib.attacks.base import Assignment
-from svib.attacks.evaluator import attack_module, evaluate
+from svib.attacks.evaluator import attack_module
+from svib.attacks.table import evaluate
 from svib.backbones.base import Backbone, raw_inputs
 from svib.classifier import Panel
 from svib.config.attacks import TorchattacksConfig

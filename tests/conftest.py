@@ -12,6 +12,7 @@ from svib.config.backbone import FinetuneConfig
 from svib.data.examples import Examples
 from svib.data.sources import SOURCES
 from svib.data.splits import distinct, split
+from svib.devices import open_device
 from svib.finetune import finetune
 from svib.heads.stored import linear_head
 
@@ -20,6 +21,7 @@ def pytest_configure():
     # Two workers of one thread each beat one of two, since most tests wait on Python.
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
+    open_device("cpu")
 
 
 def default_splits(task):

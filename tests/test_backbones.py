@@ -11,7 +11,13 @@ from transformers import AutoModel, AutoTokenizer, DistilBertConfig, DistilBertM
 
 from svib.backbones.base import check_fit, raw_inputs
 from svib.backbones.image import ImageBackbone, resize
-from svib.backbones.stored import load_backbone, open_pretrained, save_backbone
+from svib.backbones.stored import (
+    WEIGHTS,
+    load_backbone,
+    open_pretrained,
+    weights_bytes,
+    write_settings,
+)
 from svib.backbones.text import TextBackbone
 from svib.config.backbone import BackboneConfig, FinetuneConfig
 from svib.errors import UserError
@@ -99,7 +105,8 @@ def test_fine_tuning_is_seeded_and_survives_storage(reviews, tmp_path):
         config = BERT.model_copy(update={"finetune": FinetuneConfig(seed=seed, lr=1e-3)})
         backbone = open_pretrained("text", config)
         finetune(backbone, reviews["train"][:64], 2, config.finetune)
-        save_backbone(tmp_path, "text", config, backbone)
+        write_settings(tmp_path, "text", config)
+        (tmp_path / WEIGHTS).write_bytes(weights_bytes(backbone))
         return backbone(["a film"])
 
     other, first, again = tune(1), tune(0), tune(0)

@@ -12,12 +12,10 @@ from svib.attacks.evaluator import ATTACKS
 
 STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
 WORKING = [name for name in STAGES if name != "check"]
-# Messages, paths and validation, which cannot change a result.
-INERT = {"errors.py", "progress.py", "layout.py", "config/section.py"}
+# Messages, paths, validation and bookkeeping, which cannot change a result.
+INERT = {"errors.py", "progress.py", "layout.py", "config/section.py", "store", "work"}
 # Imported for a name or a type, whose code does not run in that stage.
 NOT_RUN = {
-    "finetune": {"heads/bank.py", "heads/objectives.py"},
-    "attack": {"config/heads.py"},
     "report": {"analysis/outcomes.py", "records.py"},
 }
 
@@ -32,7 +30,7 @@ def imported(path, found):
     ]
     for module in modules + (list(ATTACKS.values()) if path.name == "evaluator.py" else []):
         file = ROOT / "src" / f"{module.replace('.', '/')}.py"
-        if file.exists() and file not in found:
+        if file.exists() and file not in found and file.parent.name not in INERT:
             found.add(file)
             imported(file, found)
     return found

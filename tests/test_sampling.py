@@ -11,7 +11,7 @@ from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig, PgdConfi
 from svib.heads import sampling
 from svib.heads.bank import Bank
 from svib.heads.predictions import predict
-from svib.heads.stored import load_head, save_head
+from svib.heads.stored import head_bytes, head_file, load_head
 
 
 def coin(samples):
@@ -50,7 +50,7 @@ def test_many_samples_average_probabilities_and_so_does_the_attackers_view():
 def test_only_bottleneck_heads_sample_and_storage_remembers_it(heads, tmp_path):
     pixels = torch.rand(3, 1, 28, 28)
     for name, weights in heads.items():
-        save_head(tmp_path, name, weights)
+        head_file(tmp_path, name).write_bytes(head_bytes(weights))
         classifier = Classifier(Pixels(784), Bank.stack([load_head(tmp_path, name)]))
         assert classifier(pixels).equal(classifier(pixels)) == name.startswith("mle")
 

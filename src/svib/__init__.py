@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from svib.classifier import load_classifier
+    from svib.loading import load_classifier
 
 __all__ = ["load_classifier"]
 
@@ -11,7 +11,7 @@ __all__ = ["load_classifier"]
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that stages which only read tables never load torch.
     if name == "load_classifier":
-        from svib.classifier import load_classifier
+        from svib.loading import load_classifier
 
         return load_classifier
     raise AttributeError(f"module 'svib' has no attribute {name!r}")

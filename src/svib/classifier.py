@@ -1,8 +1,7 @@
 """Backbone and trained heads together: raw inputs in, logits out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import accumulate, groupby, pairwise
-from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -10,14 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from svib.backbones.base import Backbone, Inputs
-from svib.backbones.stored import load_backbone
-from svib.config.section import choices
-from svib.errors import UserError
 from svib.heads.bank import Bank, Weights
-from svib.heads.index import read_index
 from svib.heads.sampling import expected, fresh, judged, rehearsed
-from svib.heads.stored import load_head
-from svib.layout import Layout
 
 
 class Classifier(nn.Module):
@@ -53,6 +46,7 @@ class Panel:
     result has no axis for heads.
 
     Panels on one text backbone can share the features of their queries through `seen`.
+    `shelf(name, compute)` keeps those that every head asks for beyond this process.
     """
 
     def __init__(
@@ -60,10 +54,11 @@ class Panel:
         backbone: Backbone,
         heads: Mapping[str, Weights],
         seen: dict[bytes, NDArray[Any]] | None = None,
+        shelf: Callable[[str, Callable[[], bytes]], bytes] | None = None,
     ) -> None:
         self.backbone = backbone
         self.names = list(heads)
-        self.seen = seen
+        self.seen, self.shelf = seen, shelf
         self.sampled = torch.tensor(["samples" in weights for weights in heads.values()])
         runs = groupby(heads.values(), key=lambda head: ("mean_weight" in head, "samples" in head))
         self._banks = [Bank.stack(list(run)).to(backbone.device) for _, run in runs]
@@ -87,6 +82,9 @@ class Panel:
         parts = [judged(bank, features[rows], examples[rows]) for bank, rows in self._parts(heads)]
         return (torch.cat(parts) if heads is None else torch.cat(parts, 1)[0]).argmax(-1).cpu()
 
+    def head(self, place: int) -> Bank:
+        return self._singles[place]
+
     def classifier(self, head: int) -> Classifier:
         """One head as a library attack sees it."""
         return Classifier(self.backbone, self._singles[head], expectation=True)
@@ -99,20 +97,3 @@ class Panel:
         return [
             (self._singles[h], slice(*s)) for h, s in zip(distinct.tolist(), spans, strict=True)
         ]
-
-
-def load_classifier(
-    task: str, head: str, *, root: str | Path = ".", device: str | torch.device = "cpu"
-) -> Classifier:
-    """The head that `reports/<task>/heads.csv` calls `head`, on its frozen backbone.
-
-    `root` is the project's folder.
-    """
-    layout = Layout(task, Path(root))
-    failed = read_index(layout.heads).set_index("head")["failed"]
-    if head not in failed:
-        raise UserError(f"{task} has no head named {head}; {choices(head, list(failed.index))}")
-    if failed[head]:
-        raise UserError(f"{head} diverged in training and has no weights; lower train.lr")
-    backbone = load_backbone(layout.backbone, torch.device(device))
-    return Classifier(backbone, Bank.stack([load_head(layout.heads, head)]).to(device))

@@ -24,6 +24,8 @@ def open_device(name: str) -> torch.device:
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.deterministic = True
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    # Read at the first product. Otherwise a row's sum depends on the threads and the other rows.
+    os.environ.setdefault("MKL_CBWR", "AUTO,STRICT")
     return torch.device(name)
 
 

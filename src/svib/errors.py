@@ -1,8 +1,26 @@
 """The one error that users are meant to see."""
 
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class UserError(Exception):
     """Bad input. The message is one line that names the cause and the cure."""
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """A full disk is for the user to mend, wherever it shows."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise UserError(
+            "the disk is full; make room (`svib prune` and `dvc gc` can) and run again, "
+            "which goes on from the work that is finished"
+        ) from error
 
 
 def first_line(error: BaseException) -> str:

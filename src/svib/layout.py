@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+# The head that is the backbone's own classifier.
+PRETRAINED = "pretrained"
+
 
 class Layout:
     def __init__(self, task: str, root: Path = Path()) -> None:
@@ -13,5 +16,6 @@ class Layout:
         self.heads = data / "heads"
         self.predictions = data / "predictions.parquet"
         self.attacks = data / "attacks"
+        self.work = data / "work"
         self.summary = data / "summary.txt"
         self.reports = root / "reports" / task

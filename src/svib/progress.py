@@ -3,15 +3,21 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tqdm import tqdm
 
 Advance = Callable[[float], object]
 
+_outer: ContextVar[Advance | None] = ContextVar("outer", default=None)
+
 
 @contextmanager
 def progress(label: str, total: float) -> Iterator[Advance]:
     """Gives a function to call with each amount of work done."""
+    if outer := _outer.get():
+        yield lambda amount: outer(amount / total if total else 0)
+        return
     with tqdm(
         desc=label,
         total=total,
@@ -22,3 +28,22 @@ def progress(label: str, total: float) -> Iterator[Advance]:
         delay=1,
     ) as bar:
         yield lambda amount: bar.update(min(amount, total - bar.n))
+
+
+@contextmanager
+def part_of(advance: Advance, amount: float) -> Iterator[None]:
+    """Bars opened inside show as `amount` of the bar that `advance` moves."""
+    left = amount
+
+    def move(share: float) -> None:
+        nonlocal left
+        step = min(share * amount, left)
+        left -= step
+        advance(step)
+
+    token = _outer.set(move)
+    try:
+        yield
+    finally:
+        _outer.reset(token)
+    advance(left)

@@ -1,5 +1,6 @@
 """Attack records on disk, with the adversarial images that were kept."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from svib.formats import read_records, write_records
+from svib.formats import empty_folder, growing_array, read_records, write_records
 
 
 def with_rounding(budget: float) -> float:
@@ -15,16 +16,22 @@ def with_rounding(budget: float) -> float:
     return budget * (1 + 1e-5) + 1e-6
 
 
-def save_attacks(folder: Path, records: pd.DataFrame) -> None:
+def save_attacks(folder: Path, parts: Iterable[pd.DataFrame]) -> None:
     """The column `pixels` becomes `image`, a row of `images.npy`."""
-    kept = records["pixels"].notna()
-    rows = (kept.cumsum() - 1).astype("Int64").where(kept)
-    write_records(folder / "records.parquet", records.drop(columns="pixels").assign(image=rows))
-    np.save(folder / "images.npy", np.array(list(records["pixels"][kept]), np.float32))
+    empty_folder(folder)
+    with growing_array(folder / "images.npy") as append:
+
+        def without_pixels(records: pd.DataFrame) -> pd.DataFrame:
+            kept = records["pixels"].notna()
+            first = append(np.array(list(records["pixels"][kept]))) if kept.any() else 0
+            rows = (first + kept.cumsum() - 1).astype("Int64").where(kept)
+            return records.drop(columns="pixels").assign(image=rows)
+
+        write_records(folder / "records.parquet", map(without_pixels, parts))
 
 
-def load_attacks(folder: Path) -> pd.DataFrame:
-    return read_records(folder / "records.parquet")
+def load_attacks(folder: Path, without: Sequence[str] = ()) -> pd.DataFrame:
+    return read_records(folder / "records.parquet", without)
 
 
 def load_images(folder: Path) -> NDArray[Any]:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
 from torch import Tensor
 
+from svib.arrays import Arrays
 from svib.classifier import Panel
 from svib.progress import Advance
 
@@ -19,6 +20,9 @@ class Assignment(Generic[Raw]):
 
     An attack calls `advance` with the number of those pairs that it has dealt with. It should
     not stop at its first success on the heads marked in `sources`, whose examples are transferred.
+
+    An attack that takes long over one batch calls `tick` often, with a function that gives its
+    state. `held` is such a state from a run that was stopped, or empty.
     """
 
     inputs: Raw
@@ -26,6 +30,8 @@ class Assignment(Generic[Raw]):
     todo: Tensor
     sources: Tensor
     advance: Advance
+    held: Arrays = field(default_factory=dict)
+    tick: Callable[[Callable[[], Arrays]], None] = lambda state: None
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,12 @@ def raw_inputs(examples: Examples) -> Inputs:
 
 
 @torch.no_grad()
+def encode(backbone: Backbone, inputs: Inputs) -> Tensor:
+    size = backbone.batch_size
+    return torch.cat([backbone(inputs[i : i + size]) for i in range(0, len(inputs), size)])
+
+
+@torch.no_grad()
 def check_fit(backbone: Backbone, examples: Examples, key: str) -> None:
     """Stop unless the backbone can read the examples. `key` names its params in the message."""
     try:

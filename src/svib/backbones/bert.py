@@ -5,6 +5,8 @@ from typing import Any
 from torch import Tensor
 from torch.nn import functional as F
 
+from svib.invariance import BLOCK, padded
+
 
 def is_plain_bert(config: Any) -> bool:
     positions = getattr(config, "position_embedding_type", "absolute")
@@ -12,23 +14,30 @@ def is_plain_bert(config: Any) -> bool:
 
 
 def first_token_state(model: Any, ids: Tensor, mask: Tensor) -> Tensor:
-    """[batch, 1, width], from `ids` and a boolean `mask`, both [batch, tokens]."""
+    """[batch, width], from `ids` and a boolean `mask`, both [batch, tokens]."""
     states = model.embeddings(input_ids=ids)
     *body, last = model.encoder.layer
     for layer in body:
-        states = _apply(layer, states, states, mask)
-    return _apply(last, states[:, :1], states, mask)
+        context = _attend(layer, layer.attention.self.query(states), states, mask)
+        states = _feed_forward(layer, context, states)
+    first = padded(states[:, 0])
+    query = last.attention.self.query(first)[: len(ids), None].repeat(1, BLOCK, 1)
+    context = _attend(last, query, states, mask)[:, 0]
+    return _feed_forward(last, padded(context), first)[: len(ids)]
 
 
-def _apply(layer: Any, rows: Tensor, states: Tensor, mask: Tensor) -> Tensor:
-    """The layer's output at `rows`, which attend to all of `states`."""
+def _attend(layer: Any, queries: Tensor, states: Tensor, mask: Tensor) -> Tensor:
     attention = layer.attention.self
     query, key, value = (
         projected.unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2)
-        for projected in (attention.query(rows), attention.key(states), attention.value(states))
+        for projected in (queries, attention.key(states), attention.value(states))
     )
     dropout = attention.dropout.p if layer.training else 0.0
     context = F.scaled_dot_product_attention(query, key, value, mask[:, None, None], dropout)
-    attended = layer.attention.output(context.transpose(1, 2).flatten(2), rows)
+    return context.transpose(1, 2).flatten(2)
+
+
+def _feed_forward(layer: Any, context: Tensor, rows: Tensor) -> Tensor:
+    attended = layer.attention.output(context, rows)
     output: Tensor = layer.output(layer.intermediate(attended), attended)
     return output

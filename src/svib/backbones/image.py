@@ -46,6 +46,9 @@ class ImageBackbone(Backbone):
         return max(1, pixels // self.size**2)
 
     def forward(self, pixels: Tensor) -> Tensor:
+        if len(pixels) == 1 and self.device.type == "cpu" and not self.training:
+            # One image alone would take other kernels, which round differently.
+            return self.forward(torch.cat([pixels, pixels.detach()]))[:1]
         # A grey image broadcasts to three channels here.
         inputs = (resize(pixels.to(self.mean), self.size) - self.mean) / self.std
         features: Tensor = self.model(inputs.contiguous(memory_format=torch.channels_last))
@@ -66,6 +69,10 @@ class ImageBackbone(Backbone):
             if isinstance(block.bn, BatchNormAct2d):
                 block.conv = nn.utils.fuse_conv_bn_eval(block.conv, block.bn)
                 block.bn = block.bn.act
+        for layer in self.modules() if self.device.type == "cpu" else ():
+            if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1):
+                # The same sum, but PyTorch no longer picks its kernel by the size of the batch.
+                layer.dilation = (2, 2)
         return self
 
 
@@ -73,10 +80,11 @@ def resize(pixels: Tensor, size: int) -> Tensor:
     """Bilinear resizing as two products, since `interpolate` has a racy gradient on CUDA."""
     if pixels.shape[-2:] == (size, size):
         return pixels
+    planes = pixels.flatten(0, 1)
     rows, columns = (
         F.interpolate(
             torch.eye(n, dtype=pixels.dtype, device=pixels.device)[None], size, mode="linear"
-        )[0]
+        ).expand(len(planes), -1, -1)
         for n in pixels.shape[-2:]
     )
-    return rows.T @ pixels @ columns
+    return rows.mT.bmm(planes).bmm(columns).view(*pixels.shape[:2], size, size)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from svib.backbones.base import Backbone
 from svib.config.backbone import BackboneConfig
@@ -30,11 +30,25 @@ def open_pretrained(inputs: str, config: BackboneConfig) -> Backbone:
         ) from error
 
 
-def save_backbone(folder: Path, inputs: str, config: BackboneConfig, backbone: Backbone) -> None:
+def pinned(config: BackboneConfig) -> BackboneConfig:
+    """With the commit that `revision` names now, so that a branch cannot move under a study."""
+    if Path(config.model).is_dir():
+        return config
+    from huggingface_hub import hf_hub_download
+
+    # Opening the model has just refreshed this file, in a folder that is named after the commit.
+    file = hf_hub_download(
+        config.model, "config.json", revision=config.revision, local_files_only=True
+    )
+    return config.model_copy(update={"revision": Path(file).parent.name})
+
+
+def write_settings(folder: Path, inputs: str, config: BackboneConfig) -> None:
     write_manifest(folder, inputs=inputs, backbone=config.model_dump())
-    if config.finetune:
-        state = {key: value.cpu().contiguous() for key, value in backbone.state_dict().items()}
-        save_file(state, folder / WEIGHTS)
+
+
+def weights_bytes(backbone: Backbone) -> bytes:
+    return save({key: value.cpu().contiguous() for key, value in backbone.state_dict().items()})
 
 
 def load_backbone(folder: Path, device: torch.device) -> Backbone:
@@ -44,4 +58,4 @@ def load_backbone(folder: Path, device: torch.device) -> Backbone:
     backbone = open_pretrained(manifest["inputs"], config)
     if config.finetune:
         backbone.load_state_dict(load_file(folder / WEIGHTS))
-    return backbone.freeze().to(device)
+    return backbone.to(device).freeze()

@@ -12,6 +12,7 @@ from svib.backbones import bert
 from svib.backbones.base import Backbone
 from svib.backbones.tokens import Tokenizer, Tokens
 from svib.config.backbone import BackboneConfig
+from svib.invariance import padded, whole_blocks
 
 # Tokens times width in one pass. On a CPU the activations should stay in the cache.
 CPU_BATCH_VALUES = 2**19
@@ -26,7 +27,7 @@ class TextBackbone(Backbone):
         limit = min(model.config.max_position_embeddings, tokenizer.model_max_length)
         if max_tokens is not None and max_tokens > limit:
             raise ValueError(f"max_tokens is {max_tokens}, and this model reads at most {limit}")
-        self.model = model
+        self.model, self._limit = model, limit
         self.tokenize = Tokenizer(tokenizer, max_tokens or limit)
         self.width = model.config.hidden_size
 
@@ -57,28 +58,37 @@ class TextBackbone(Backbone):
     def encode(self, sequences: Sequence[Tokens]) -> Tensor:
         """Features of token sequences, computed in batches of similar length."""
         values = CPU_BATCH_VALUES if self.device.type == "cpu" else GPU_BATCH_VALUES
-        order = sorted(range(len(sequences)), key=lambda row: -len(sequences[row]))
+        lengths = np.array([len(tokens) for tokens in sequences], int)
+        # Padding changes the rounding, so on a CPU a sequence's own length decides how much.
+        exact = self.device.type == "cpu" and not self.training
+        if exact:
+            lengths = np.array([min(whole_blocks(n), self._limit) for n in lengths], int)
+        order = np.argsort(-lengths, kind="stable")
         parts = [next(self.parameters()).new_empty(0, self.width)]
         start = 0
         while start < len(order):
-            count = max(1, values // (self.width * len(sequences[order[start]])))
-            parts.append(self._encode_batch([sequences[i] for i in order[start : start + count]]))
-            start += count
+            length = lengths[order[start]]
+            rows = order[start : start + max(1, values // (self.width * length))]
+            rows = rows[lengths[rows] == length] if exact else rows
+            parts.append(self._encode_batch([sequences[row] for row in rows], length))
+            start += len(rows)
         return torch.cat(parts)[torch.from_numpy(np.argsort(order))]
 
-    def _encode_batch(self, sequences: list[Tokens]) -> Tensor:
-        lengths = np.array([len(tokens) for tokens in sequences])
-        real = np.arange(lengths.max()) < lengths[:, None]
-        padded = np.full(real.shape, self.tokenize.inner.pad_token_id or 0)
-        padded[real] = np.concatenate(sequences)
+    def _encode_batch(self, sequences: list[Tokens], length: int) -> Tensor:
+        real = np.arange(length) < np.array([[len(tokens)] for tokens in sequences])
+        filled = np.full(real.shape, self.tokenize.inner.pad_token_id or 0)
+        filled[real] = np.concatenate(sequences)
         ids, mask = (
-            torch.from_numpy(array).to(self.device, non_blocking=True) for array in (padded, real)
+            torch.from_numpy(array).to(self.device, non_blocking=True) for array in (filled, real)
         )
         if bert.is_plain_bert(self.model.config):
-            states = bert.first_token_state(self.model, ids, mask)
+            first = bert.first_token_state(self.model, ids, mask)
         else:
-            states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+            first = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state[:, 0]
         pooler = getattr(self.model, "pooler", None)
+        if pooler is None:
+            return first
         if isinstance(pooler, torch.nn.Linear):  # ALBERT keeps the activation apart.
-            return torch.tanh(pooler(states[:, 0]))
-        return states[:, 0] if pooler is None else pooler(states)
+            return torch.tanh(pooler(padded(first)))[: len(first)]
+        pooled: Tensor = pooler(padded(first)[:, None])
+        return pooled[: len(first)]

@@ -42,8 +42,8 @@ class AttackConfig(Section):
         """The names under which this attack's results are recorded."""
         return [name]
 
-    def only(self, variant: int) -> Self:
-        """This attack, cut down to one of its variants."""
+    def only(self, *variants: int) -> Self:
+        """This attack, cut down to some of its variants."""
         return self
 
     def target_class(self) -> int | None:
@@ -71,8 +71,8 @@ class BallConfig(ImageAttackConfig):
     def variants(self, name: str) -> list[str]:
         return [f"{name}_{number(epsilon)}" for epsilon in self.epsilon]
 
-    def only(self, variant: int) -> Self:
-        return self.model_copy(update={"epsilon": (self.epsilon[variant],)})
+    def only(self, *variants: int) -> Self:
+        return self.model_copy(update={"epsilon": tuple(self.epsilon[v] for v in variants)})
 
 
 class FgsConfig(BallConfig):

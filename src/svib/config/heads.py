@@ -36,6 +36,10 @@ class HeadConfig(Section):
     variance: Literal["unit", "learned"] = "unit"
     predict: Annotated[int | Literal["mean"], BeforeValidator(_mean_or_count)] = "mean"
 
+    def widths(self, features: int) -> tuple[tuple[int, ...], int]:
+        """Of the hidden layers and of the latent, on features of the given width."""
+        return (features,) if self.hidden is None else self.hidden, self.latent or features
+
 
 class TrainConfig(Section):
     epochs: Count

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -12,6 +12,7 @@ from ruamel.yaml.error import YAMLError
 from svib.config.attacks import Attacks, SelectConfig, variants
 from svib.config.backbone import BackboneConfig
 from svib.config.data import DataConfig
+from svib.config.executor import Placement
 from svib.config.heads import GridConfig, HeadConfig, TrainConfig
 from svib.config.section import DISTINCT, LISTED, BadKey, Section, choices
 from svib.data.sources import SOURCES
@@ -68,9 +69,8 @@ class Task(Section):
                     raise BadKey(f"{key}.examples", f"should be at most data.{split}, {size}")
 
 
-class Params(Section):
+class Params(Placement):
     run: Annotated[tuple[str, ...], LISTED, DISTINCT]
-    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     tasks: dict[str, Task]
 
     @model_validator(mode="after")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from svib.formats import read_manifest, read_records, write_manifest, write_records
+from svib.formats import empty_folder, read_manifest, read_records, write_manifest, write_records
 
 SPLITS = ("train", "val", "test")
 
@@ -42,6 +42,7 @@ class Dataset:
         return "text" if self.splits["train"].is_text else "image"
 
     def save(self, folder: Path) -> None:
+        empty_folder(folder)
         write_manifest(folder, inputs=self.inputs, classes=self.classes)
         for name, split in self.splits.items():
             table = pd.DataFrame({"example": split.ids, "label": split.labels})
@@ -49,7 +50,7 @@ class Dataset:
                 table["text"] = split.values
             else:
                 np.save(folder / f"{name}.npy", split.values)
-            write_records(folder / f"{name}.parquet", table)
+            write_records(folder / f"{name}.parquet", [table])
 
     @classmethod
     def load(cls, folder: Path) -> "Dataset":

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from svib.invariance import padded, softplus
 
 Weights = dict[str, Tensor]
 """One head: `<layer>_weight` [in, out] and `<layer>_bias` [out] for the layers `hidden0`, ...,
@@ -46,25 +47,27 @@ class Bank(nn.Module):
         hidden = self._hidden(features)
         if "scale_weight" not in self.weights:
             return self._affine("mean", hidden), None
-        return self._affine("mean", hidden), F.softplus(self._affine("scale", hidden)) + MIN_SCALE
+        return self._affine("mean", hidden), softplus(self._affine("scale", hidden)) + MIN_SCALE
 
     def classify(self, latent: Tensor) -> Tensor:
         return self._affine("classifier", latent)
 
     def forward(self, features: Tensor) -> Tensor:
         """Predict from the mean: [batch, width] to logits [heads, batch, classes]."""
-        latent = features.expand(len(self), -1, -1)
+        latent = padded(features).expand(len(self), -1, -1)
         if "mean_weight" in self.weights:
             latent = self._affine("mean", self._hidden(latent))
-        return self.classify(latent)
+        return self.classify(latent)[:, : len(features)]
 
     def sample(self, features: Tensor, noise: Tensor) -> Tensor:
         """Predict by the average over samples. `noise` is [batch or 1, draws, samples, latent],
         and the result is log-probabilities [draws, heads, batch, classes]."""
-        mean, scale = self.encode(features.expand(len(self), -1, -1))
-        spread = noise if scale is None else noise * scale[:, :, None, None]
-        latent = mean[:, :, None, None] + spread
-        log_p = self.classify(latent.flatten(1, 3)).log_softmax(-1).unflatten(1, latent.shape[1:4])
+        mean, scale = self.encode(padded(features).expand(len(self), -1, -1))
+        real = (slice(None), slice(len(features)), None, None)
+        latent = mean[real] + (noise if scale is None else noise * scale[real])
+        rows = latent.flatten(1, 3)
+        logits = self.classify(padded(rows, dim=1))[:, : rows.shape[1]]
+        log_p = logits.log_softmax(-1).unflatten(1, latent.shape[1:4])
         return torch.logsumexp(log_p, 3).permute(2, 0, 1, 3) - math.log(self.samples)
 
     def _hidden(self, values: Tensor) -> Tensor:

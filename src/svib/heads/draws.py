@@ -10,12 +10,9 @@ from torch import Tensor
 
 from svib.config.heads import HeadConfig
 from svib.heads.bank import Weights
+from svib.heads.streams import stream
 
 STEPS_PER_TRANSFER = 32
-
-
-def stream(seed: int, purpose: str) -> np.random.Generator:
-    return np.random.default_rng([seed, *purpose.encode()])
 
 
 def initial_weights(config: HeadConfig, width: int, classes: int, seed: int) -> Weights:
@@ -25,8 +22,8 @@ def initial_weights(config: HeadConfig, width: int, classes: int, seed: int) -> 
         uniform = stream(seed, name).random((rows, columns), np.float32)
         return torch.from_numpy(2 * uniform - 1) * math.sqrt(12 / (rows + columns))
 
-    widths = (width, *((width,) if config.hidden is None else config.hidden))
-    latent = config.latent or width
+    hidden, latent = config.widths(width)
+    widths = (width, *hidden)
     shapes = {f"hidden{layer}": shape for layer, shape in enumerate(pairwise(widths))}
     shapes["mean"] = (widths[-1], latent)
     if config.variance == "learned":

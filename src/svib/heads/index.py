@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from svib.formats import read_manifest, write_manifest
-from svib.heads.objectives import KNOBS, PRETRAINED, HeadSpec
+from svib.heads.objectives import KNOBS, HeadSpec
+from svib.layout import PRETRAINED
 
 
 def write_index(

@@ -6,7 +6,6 @@ from typing import Literal
 
 from svib.config.section import number
 
-PRETRAINED = "pretrained"
 KNOBS = ("beta", "lambda", "rho", "smoothing")
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from svib.heads.bank import Bank
-from svib.heads.draws import stream
+from svib.heads.streams import stream
 
 REHEARSALS = 32
 MAX_VALUES_AT_ONCE = 2**24
@@ -44,7 +44,10 @@ def rehearsed(bank: Bank, features: Tensor) -> Tensor:
 
 def expected(draws: Tensor) -> Tensor:
     """The logits of the average prediction, over the first axis."""
-    return draws[0] if len(draws) == 1 else draws.logsumexp(0) - math.log(len(draws))
+    if len(draws) == 1:
+        return draws[0]
+    # Along the last axis, where the order of the sum does not depend on the number of rows.
+    return draws.movedim(0, -1).contiguous().logsumexp(-1) - math.log(len(draws))
 
 
 def _shape(bank: Bank) -> tuple[int, int]:

@@ -3,18 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
+from itertools import islice
 
 import torch
 from torch import Tensor
 
 from svib.config.heads import HeadConfig, TrainConfig
+from svib.heads.adam import BankAdam
 from svib.heads.bank import Bank, Weights
 from svib.heads.draws import batches, initial_weights
 from svib.heads.loss import Coefficients, coefficients, loss
 from svib.heads.objectives import HeadSpec
 from svib.heads.replay import Replay
 from svib.progress import Advance, progress
+from svib.store.checkpoints import Checkpoints
 
 # A step is bound by the optimiser's memory traffic, so on a CPU a bank should fit the cache.
 CPU_BANK_WEIGHTS = 1_500_000
@@ -32,29 +35,42 @@ class TrainingSet:
 
 
 def train_grid(
-    heads: Sequence[HeadSpec], data: TrainingSet, shape: HeadConfig, config: TrainConfig
+    heads: Sequence[HeadSpec],
+    data: TrainingSet,
+    shape: HeadConfig,
+    config: TrainConfig,
+    checkpoints: Checkpoints | None = None,
 ) -> Iterator[tuple[HeadSpec, Weights | None]]:
     """Each head with its trained weights, or with None if it diverged, as its bank finishes."""
+    checkpoints = checkpoints or Checkpoints()
 
-    @cache
+    @lru_cache(maxsize=1)
     def initial(seed: int) -> Weights:
         weights = initial_weights(shape, data.features.shape[1], data.classes, seed)
         return {name: value.to(data.features) for name, value in weights.items()}
 
     capacity = _bank_capacity(initial(heads[0].seed), data.features.device)
     with progress("train", len(heads) * config.epochs) as advance:
-        for group in _groups(heads, capacity):
-            starts = [dict(initial(head.seed)) for head in group]
+        for steps, group in _groups(heads, capacity, checkpoints):
+            # One head alone would take another routine for its products, so it gets a twin.
+            members = group * 2 if len(group) == 1 < capacity and data.features.is_cpu else group
+            starts = [dict(initial(head.seed)) for head in members]
             if group[0].marginal != "class":
                 for start in starts:
                     del start["class_means"]
             bank = Bank.stack(starts)
-            sound = _train_bank(bank, group, data, config, advance)
+            sound = _train_bank(bank, members, steps, data, config, checkpoints, advance)
             for index, head in enumerate(group):
                 weights = bank.head(index)
                 if shape.predict != "mean" and head.marginal:
                     weights["samples"] = torch.tensor(shape.predict)
                 yield head, weights if sound[index] else None
+
+
+def bank_order(head: HeadSpec) -> tuple[bool, int]:
+    """Heads without class means are not made to carry them, and seeds stay together because
+    heads of one seed share their draws."""
+    return head.marginal == "class", head.seed
 
 
 def _bank_capacity(head: Weights, device: torch.device) -> int:
@@ -64,38 +80,50 @@ def _bank_capacity(head: Weights, device: torch.device) -> int:
     return max(1, room // sum(value.numel() for value in head.values()))
 
 
-def _groups(heads: Sequence[HeadSpec], capacity: int) -> Iterator[list[HeadSpec]]:
-    """Heads without class means are not made to carry them, and seeds stay together because
-    heads of one seed share their draws."""
-    for with_means in (False, True):
-        alike = [head for head in heads if (head.marginal == "class") == with_means]
-        alike.sort(key=lambda head: head.seed)
-        count = math.ceil(len(alike) / capacity)
+def _groups(
+    heads: Sequence[HeadSpec], capacity: int, checkpoints: Checkpoints
+) -> Iterator[tuple[int, list[HeadSpec]]]:
+    """Banks of heads that a stopped run left after the same number of steps, with that number."""
+    alike: dict[tuple[int, bool], list[HeadSpec]] = {}
+    for head in sorted(heads, key=bank_order):
+        saved = checkpoints.load(head.name)
+        alike.setdefault((int(saved["steps"]) if saved else 0, bank_order(head)[0]), []).append(
+            head
+        )
+    for (steps, _), group in alike.items():
+        count = math.ceil(len(group) / capacity)
         for part in range(count):
-            yield alike[part * len(alike) // count : (part + 1) * len(alike) // count]
+            yield steps, group[part * len(group) // count : (part + 1) * len(group) // count]
 
 
 def _train_bank(
     bank: Bank,
     heads: list[HeadSpec],
+    done: int,
     data: TrainingSet,
     config: TrainConfig,
+    checkpoints: Checkpoints,
     advance: Advance,
 ) -> list[bool]:
-    """Train in place, and say which heads stayed finite.
+    """Train in place from step `done`, and say which heads stayed finite.
 
     No operation mixes heads: the losses are summed, and Adam works element by element.
     """
     device = data.features.device
-    on_cuda = device.type == "cuda"
     seeds = sorted({head.seed for head in heads})
     seed_of = torch.tensor([seeds.index(head.seed) for head in heads], device=device)
     weight = coefficients(heads, 0, config.epochs).to(data.features)
     total = data.features.new_zeros(len(heads))
     lr = data.features.new_tensor(config.lr)
-    optimiser = torch.optim.Adam(
-        bank.requires_grad_().parameters(), lr, config.adam_betas, fused=True, capturable=on_cuda
-    )
+    optimiser = BankAdam(bank, lr, config.adam_betas, done)
+    states = {}
+    for index, head in enumerate(heads):
+        states[head.name] = optimiser.state(index) | {"loss": total[index]}
+        if done:
+            saved = checkpoints.load(head.name)
+            assert saved
+            for part, value in states[head.name].items():
+                value.copy_(torch.from_numpy(saved[part]))
 
     def step(rows: Tensor, noise: Tensor) -> None:
         rows = rows.index_select(0, seed_of)
@@ -110,23 +138,22 @@ def _train_bank(
         )
         losses.sum().backward()
         optimiser.step()
-        optimiser.zero_grad()
         total.add_(losses.detach())
 
-    run = Replay(step) if on_cuda else step
+    run = Replay(step) if device.type == "cuda" else step
     latent = bank.weights["mean_bias"].shape[-1]
-    for epoch in range(config.epochs):
+    per_epoch = math.ceil(len(data.labels) / config.batch_size)
+    advance(len(states) * (done // per_epoch))
+    for epoch in range(done // per_epoch, config.epochs):
         weight.copy_(coefficients(heads, epoch, config.epochs))
         lr.fill_(config.lr * config.lr_decay ** (epoch // config.lr_decay_every))
-        for rows, noise in batches(
-            seeds, epoch, len(data.labels), config.batch_size, latent, device
-        ):
+        draws = batches(seeds, epoch, len(data.labels), config.batch_size, latent, device)
+        for rows, noise in islice(draws, done % per_epoch, None):
             run(rows, noise)
-        advance(len(heads))
-
-    sound = total.isfinite()
-    for value in bank.parameters():
-        # A gradient that overflows when squared leaves its weight finite, but stuck for good.
-        for state in (value.detach(), optimiser.state[value]["exp_avg_sq"]):
-            sound &= state.flatten(1).isfinite().all(1)
-    return sound.tolist()
+            done += 1
+            for name, state in states.items() if checkpoints.due() else ():
+                arrays = {part: value.cpu().numpy() for part, value in state.items()}
+                checkpoints.save(name, {"steps": done, **arrays})
+        advance(len(states))
+    finite = total.isfinite().tolist()
+    return [finite[index] and optimiser.is_finite(index) for index in range(len(heads))]

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from svib.analysis.measures import count_column
-from svib.heads.objectives import OBJECTIVES, PRETRAINED
+from svib.heads.objectives import OBJECTIVES
+from svib.layout import PRETRAINED
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = {

@@ -8,6 +8,7 @@ import pandas as pd
 from svib.config.section import number
 from svib.heads.objectives import KNOBS
 from svib.report.style import example_count, measure_label, objective_label
+from svib.report.text import text_table
 
 
 def summary(
@@ -25,9 +26,9 @@ def summary(
     ]
     return "\n\n".join(
         [
-            _table([["claim", "paper's attacks", "worst case"], *claims]),
+            text_table([["claim", "paper's attacks", "worst case"], *claims]),
             "Selected settings on test data, mean +- standard deviation over seeds:",
-            _table(_results(heads[heads["selected"]], measures)),
+            text_table(_results(heads[heads["selected"]], measures)),
             "\n".join(f"- {note}" for note in notes),
         ]
     )
@@ -52,9 +53,3 @@ def _cell(values: pd.Series) -> str:
     if math.isinf(values.mean()):
         return "unbounded"
     return f"{values.mean():.3f}" + (f" +- {values.std():.3f}" if len(values) > 1 else "")
-
-
-def _table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in ruled)

@@ -9,7 +9,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from svib.config.section import number
-from svib.heads.objectives import KNOBS, OBJECTIVES, PRETRAINED
+from svib.heads.objectives import KNOBS, OBJECTIVES
+from svib.layout import PRETRAINED
 from svib.report.style import COLOURS, SYMBOLS, example_count, measure_label, objective_label
 
 MARKERS = "os^Dv<>PX*"

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from svib.invariance import squared_length
+
 
 @dataclass(frozen=True)
 class Ball:
@@ -43,4 +45,4 @@ def unit(images: Tensor) -> Tensor:
 
 
 def _length(images: Tensor) -> Tensor:
-    return images.square().sum((1, 2, 3), keepdim=True).sqrt()
+    return squared_length(images).sqrt().view(-1, 1, 1, 1)

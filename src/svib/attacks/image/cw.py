@@ -3,20 +3,23 @@
 import math
 from collections.abc import Callable, Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from svib.arrays import Arrays
 from svib.attacks.base import Assignment, Budget, Proposal
 from svib.attacks.image.budget import norm_ball
 from svib.attacks.image.losses import rounding_margin
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig
-from svib.progress import Advance
+from svib.invariance import squared_length
 
 # A network flattens along the way, so it needs a larger c than its tangent does.
 HEADROOM = 5
 # More momentum overshoots the boundary, and ends farther away in as many steps.
 ADAM_BETAS = (0.5, 0.999)
+ADAM_EPSILON = 1e-8
 # A search that keeps this share of the shortfall has stalled, and this many in a row are stuck.
 STALL = 0.9
 PATIENCE = 2
@@ -28,20 +31,37 @@ def budgets(config: CwConfig) -> list[Budget]:
 
 def propose(config: CwConfig, panel: Panel, work: Assignment[Tensor]) -> Iterator[Proposal[Tensor]]:
     """Pairs of head and example share batches, whichever head they belong to."""
-    pairs = work.todo.nonzero()
-    for start in range(0, len(pairs), panel.backbone.batch_size):
-        heads, rows = pairs[start : start + panel.backbone.batch_size].T
-
-        def classify(pixels: Tensor, heads: Tensor = heads) -> Tensor:
-            return panel.rehearse(panel.backbone(pixels), heads)
-
-        clean = work.inputs[rows].to(panel.backbone.device)
-        yield Proposal(heads, rows, nearest(classify, clean, config, work.advance))
+    for pairs in work.todo.nonzero().split(panel.backbone.batch_size):
+        if len(pairs):
+            yield Proposal(pairs[:, 0], pairs[:, 1], _nearest(config, panel, work, pairs))
 
 
-def nearest(
-    classify: Callable[[Tensor], Tensor], clean: Tensor, config: CwConfig, advance: Advance
-) -> Tensor:
+def _nearest(config: CwConfig, panel: Panel, work: Assignment[Tensor], pairs: Tensor) -> Tensor:
+    heads, rows = pairs.T
+    clean = work.inputs[rows].to(panel.backbone.device)
+    search = Search(lambda pixels: panel.rehearse(panel.backbone(pixels), heads), clean, config)
+    total, done = config.searches * config.steps, 0
+    if "pairs" in work.held and np.array_equal(work.held["pairs"], pairs):
+        done = int(work.held["steps"])
+        for name in search.state():
+            setattr(search, name, torch.from_numpy(work.held[name]).to(clean.device))
+        work.advance(len(clean) * done / total)
+
+    def state() -> Arrays:
+        tensors = {name: value.cpu().numpy() for name, value in search.state().items()}
+        return tensors | {"pairs": pairs.numpy(), "steps": np.array(done)}
+
+    while done < total:
+        search.step(done % config.steps)
+        done += 1
+        if done % config.steps == 0:
+            search.next_c()
+        work.advance(len(clean) / total)
+        work.tick(state)
+    return search.best
+
+
+class Search:
     """For each image the nearest one found in the target class, or else the nearest miss.
 
     Minimises `distance^2 + c * max(shortfall, 0)` with Adam. Pixels are clipped to the box, since
@@ -49,59 +69,80 @@ def nearest(
     Each value of c starts where the last one ended. `classify` gives logits [draws, images,
     classes], and the target must lead in every draw.
     """
-    pixels = clean.clone().requires_grad_()
-    logits = classify(pixels)
-    lead = config.confidence + rounding_margin(logits[0])
-    is_target = torch.arange(logits.shape[-1], device=clean.device) == config.target
 
-    def shortfall(logits: Tensor) -> Tensor:
+    def __init__(
+        self, classify: Callable[[Tensor], Tensor], clean: Tensor, config: CwConfig
+    ) -> None:
+        self._classify, self._clean, self._config = classify, clean, config
+        pixels = clean.clone().requires_grad_()
+        logits = classify(pixels)
+        self._lead = config.confidence + rounding_margin(logits[0])
+        self._likely_c = HEADROOM * _tangent_c(self._shortfall(logits), pixels)
+        c = self._likely_c
+        self.c = c if config.initial_c is None else torch.full_like(c, config.initial_c)
+        self.too_low = self.stalls = torch.zeros_like(c)
+        self.enough = self.best_squared = self.best_short = torch.full_like(c, math.inf)
+        self.pixels = self.best = clean
+        self.noise = torch.Generator().manual_seed(0).get_state()
+        self._begin()
+
+    def state(self) -> dict[str, Tensor]:
+        """The attributes that change as the search goes on."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def _begin(self) -> None:
+        self.first_moment = self.second_moment = torch.zeros_like(self._clean)
+        self.reached, self.earlier_short = torch.zeros_like(self.c).bool(), self.best_short
+
+    def _shortfall(self, logits: Tensor) -> Tensor:
+        is_target = torch.arange(logits.shape[-1], device=logits.device) == self._config.target
         rival = logits.masked_fill(is_target, -math.inf).amax(-1)
-        return (rival - logits[..., config.target]).amax(0) + lead
+        return (rival - logits[..., self._config.target]).amax(0) + self._lead
 
-    likely_c = HEADROOM * _tangent_c(shortfall(logits), pixels)
-    c = likely_c if config.initial_c is None else torch.full_like(likely_c, config.initial_c)
-    too_low = torch.zeros_like(c)
-    enough = best_squared = best_short = torch.full_like(c, math.inf)
-    stalls = torch.zeros_like(c)
-    best, noise = clean, torch.Generator().manual_seed(0)
-    for _ in range(config.searches):
-        optimiser = torch.optim.Adam([pixels], config.lr, ADAM_BETAS)
-        reached, earlier_short = torch.zeros_like(c, dtype=torch.bool), best_short
-        for step in range(config.steps):
-            short = shortfall(classify(pixels)).relu()
-            squared = (pixels - clean).square().flatten(1).sum(1)
-            optimiser.zero_grad()
-            (squared + c * short).sum().backward()
-            with torch.no_grad():
-                # Early successes may be left over from the last c.
-                reached |= (short == 0) & (step >= config.steps // 2)
-                better = (short < best_short) | ((short == 0) & (squared < best_squared))
-                best_short = torch.where(better, short, best_short)
-                best = _where(better, pixels, best)
-                best_squared = torch.where(better, squared, best_squared)
-                # A falling step size lets a short run settle on the boundary.
-                decay = (1 + math.cos(math.pi * step / config.steps)) / 2
-                optimiser.param_groups[0]["lr"] = config.lr * decay
-                optimiser.step()
-                pixels.clamp_(0, 1)
-            advance(len(clean) / (config.searches * config.steps))
-        with torch.no_grad():
-            # A bottleneck head can go flat on the way, all its units off, and would pass for
-            # robust. Where an ample c no longer helps, come from the other side: from noise.
-            stalls = (stalls + 1) * ((c > likely_c) & (best_short > STALL * earlier_short))
-            elsewhere = torch.rand(clean.shape[1:], generator=noise).to(clean)
-            pixels.copy_(_where((stalls > 0) & (stalls % PATIENCE == 0), elsewhere, pixels))
-        too_low, enough = torch.where(reached, too_low, c), torch.where(reached, c, enough)
-        middle = torch.where(too_low > 0, (too_low * enough).sqrt(), enough / 3)
-        c = torch.where(enough.isinf(), 10 * c, middle)
-    return best
+    def step(self, step: int) -> None:
+        pixels, steps = self.pixels.detach().requires_grad_(), self._config.steps
+        short = self._shortfall(self._classify(pixels)).relu()
+        squared = squared_length(pixels - self._clean)
+        (gradient,) = torch.autograd.grad((squared + self.c * short).sum(), pixels)
+        short, squared = short.detach(), squared.detach()
+        # Early successes may be left over from the last c.
+        self.reached |= (short == 0) & (step >= steps // 2)
+        better = (short < self.best_short) | ((short == 0) & (squared < self.best_squared))
+        self.best_short = torch.where(better, short, self.best_short)
+        self.best = _where(better, self.pixels, self.best)
+        self.best_squared = torch.where(better, squared, self.best_squared)
+        # Adam is spelled out, since PyTorch's rounds the last image of a batch differently.
+        first, second = ADAM_BETAS
+        self.first_moment = first * self.first_moment + (1 - first) * gradient
+        self.second_moment = second * self.second_moment + (1 - second) * gradient.square()
+        spread = (self.second_moment / (1 - second ** (step + 1))).sqrt() + ADAM_EPSILON
+        # A falling step size lets a short run settle on the boundary.
+        decay = (1 + math.cos(math.pi * step / steps)) / 2
+        size = self._config.lr * decay / (1 - first ** (step + 1))
+        self.pixels = (self.pixels - size * self.first_moment / spread).clamp(0, 1)
+
+    def next_c(self) -> None:
+        # A bottleneck head can go flat on the way, all its units off, and would pass for
+        # robust. Where an ample c no longer helps, come from the other side: from noise.
+        stalled = (self.c > self._likely_c) & (self.best_short > STALL * self.earlier_short)
+        self.stalls = (self.stalls + 1) * stalled
+        generator = torch.Generator().set_state(self.noise.cpu())
+        elsewhere = torch.rand(self._clean.shape[1:], generator=generator).to(self._clean)
+        self.noise = generator.get_state()
+        stuck = (self.stalls > 0) & (self.stalls % PATIENCE == 0)
+        self.pixels = _where(stuck, elsewhere, self.pixels)
+        self.too_low = torch.where(self.reached, self.too_low, self.c)
+        self.enough = torch.where(self.reached, self.c, self.enough)
+        middle = torch.where(self.too_low > 0, (self.too_low * self.enough).sqrt(), self.enough / 3)
+        self.c = torch.where(self.enough.isinf(), 10 * self.c, middle)
+        self._begin()
 
 
 def _tangent_c(short: Tensor, pixels: Tensor) -> Tensor:
     """The c that would just suffice if the classifier were linear. It follows the logits' scale,
     which differs between objectives."""
     (gradient,) = torch.autograd.grad(short.sum(), pixels)
-    c = 2 * short.detach() / gradient.square().flatten(1).sum(1)
+    c = 2 * short.detach() / squared_length(gradient)
     return torch.where(c.isfinite(), c, 1.0)
 
 

@@ -30,7 +30,7 @@ def head_by_head(
         for first in range(0, len(wanted), BATCH_SIZE):
             rows = wanted[first : first + BATCH_SIZE]
             pixels, labels = work.inputs[rows].to(device), work.labels[rows].to(device)
-            with seeded((seed + first) % 2**32):
+            with seeded(seed):
                 batches = run(panel.classifier(head), pixels, labels)
             for variant, proposed in enumerate(batches):
                 yield Proposal(torch.full_like(rows, head), rows, proposed.detach(), variant)

@@ -54,7 +54,7 @@ class Victim(textattack.models.wrappers.ModelWrapper):  # type: ignore[name-defi
             logits = self._panel.classifier(self._head)([text]).double()
         (gradient,) = torch.autograd.grad(-logits.log_softmax(-1).max(), embedded)
         ids = torch.tensor(self._backbone.tokenize([text]))
-        return {"ids": ids, "gradient": gradient[0].cpu().numpy()}
+        return {"ids": ids, "gradient": gradient[0, : ids.shape[1]].cpu().numpy()}
 
 
 def build(config: TextAttackConfig, victim: Victim) -> Any:

@@ -10,8 +10,8 @@ from typing import cast
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from svib.arrays import pack, unpack
 from svib.attacks.base import Assignment, Proposal
 from svib.attacks.text.search import Answers, Attempt, Recipe, Search, search
 from svib.backbones.text import TextBackbone
@@ -23,29 +23,39 @@ CPU_EXAMPLES = 4
 GPU_EXAMPLES = 32
 MAX_SEEN_VALUES = 2**26
 
+Features = dict[bytes, NDArray[np.float32]]
+"""By the digest of a token sequence."""
 
 Memory = dict[bytes, NDArray[np.float32]]
 """Every head's logits for the token sequences that one example's search has asked about. Texts
 that tokenise alike then score exactly alike, so rounding never passes for a gain."""
 
 
-def ask(panel: Panel, requests: Sequence[tuple[Memory, list[str]]]) -> list[NDArray[np.float64]]:
-    """Logits [texts, draws, heads, classes] for each request."""
+def ask(
+    panel: Panel, requests: Sequence[tuple[Memory, list[str]]], shelve: bool = False
+) -> list[NDArray[np.float64]]:
+    """Logits [texts, draws, heads, classes] for each request. With `shelve`, a search's first
+    request, which is the same for every head, goes through the panel's shelf."""
     backbone = cast(TextBackbone, panel.backbone)
     new: list[tuple[Memory, bytes]] = []
     sequences: dict[bytes, Tokens] = {}
+    features: Features = {}
     keys = []
     for memory, texts in requests:
         distinct = list(dict.fromkeys(texts))
         tokenised = backbone.tokenize(distinct)
         digests = [sha256(array("I", tokens)).digest() for tokens in tokenised]
-        sequences.update(zip(digests, tokenised, strict=True))
-        new += [(memory, key) for key in dict.fromkeys(digests) if key not in memory]
+        own = dict(zip(digests, tokenised, strict=True))
+        if shelve and not memory:
+            features |= _shelved(panel, own)
+        sequences |= own
+        new += [(memory, key) for key in own if key not in memory]
         key_of = dict(zip(distinct, digests, strict=True))
         keys.append([key_of[text] for text in texts])
     if new:
-        features = _features(panel, [key for _, key in new], sequences)
-        parts = [panel.rehearse(part) for part in features.split(backbone.batch_size)]
+        features |= _features(panel, {key: sequences[key] for _, key in new if key not in features})
+        rows = torch.from_numpy(np.array([features[key] for _, key in new])).to(backbone.device)
+        parts = [panel.rehearse(part) for part in rows.split(backbone.batch_size)]
         logits = torch.cat(parts, dim=2).movedim(2, 0).cpu().numpy()
         for (memory, key), row in zip(new, logits, strict=True):
             memory[key] = row
@@ -57,16 +67,30 @@ def ask(panel: Panel, requests: Sequence[tuple[Memory, list[str]]]) -> list[NDAr
 
 
 @torch.no_grad()
-def _features(panel: Panel, keys: list[bytes], sequences: dict[bytes, Tokens]) -> Tensor:
-    backbone = cast(TextBackbone, panel.backbone)
-    seen = {} if panel.seen is None else panel.seen
-    missing = [key for key in dict.fromkeys(keys) if key not in seen]
+def _features(panel: Panel, sequences: dict[bytes, Tokens]) -> Features:
+    backbone, seen = cast(TextBackbone, panel.backbone), panel.seen or {}
+    missing = [key for key in sequences if key not in seen]
     computed = backbone.encode([sequences[key] for key in missing]).cpu().numpy()
-    known = ChainMap(dict(zip(missing, computed, strict=True)), seen)
+    known = ChainMap(_noted(panel, dict(zip(missing, computed, strict=True))), seen)
+    return {key: known[key] for key in sequences}
+
+
+def _shelved(panel: Panel, sequences: dict[bytes, Tokens]) -> Features:
+    if panel.shelf is None:
+        return {}
+
+    def compute() -> bytes:
+        return pack({"features": list(_features(panel, sequences).values())})
+
+    stored = unpack(panel.shelf(sha256(b"".join(sequences)).hexdigest()[:32], compute))
+    return _noted(panel, dict(zip(sequences, stored["features"], strict=True)))
+
+
+def _noted(panel: Panel, features: Features) -> Features:
     # Full means closed, not recycled: the next attack starts from the first example again.
-    if len(seen) * backbone.width < MAX_SEEN_VALUES:
-        seen.update(known.maps[0])
-    return torch.from_numpy(np.array([known[key] for key in keys])).to(backbone.device)
+    if panel.seen is not None and len(panel.seen) * panel.backbone.width < MAX_SEEN_VALUES:
+        panel.seen.update(features)
+    return features
 
 
 def answer(logits: NDArray[np.float64], label: int, score: str) -> Answers:
@@ -90,7 +114,9 @@ def run_searches(
             running[row] = steps, {}, next(steps)
         if not running:
             return
-        replies = ask(panel, [(memory, texts) for _, memory, texts in running.values()])
+        replies = ask(
+            panel, [(memory, texts) for _, memory, texts in running.values()], shelve=True
+        )
         for (row, (steps, memory, _)), logits in zip(list(running.items()), replies, strict=True):
             try:
                 running[row] = (

@@ -1,0 +1,105 @@
+"""Results as records, a row for each head and example."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+
+from svib.arrays import Arrays
+from svib.attacks.evaluator import attack_heads, attacked_rows
+from svib.attacks.sheet import NUMBERS, Result
+from svib.attacks.transfer import transfer
+from svib.classifier import Panel
+from svib.config.attacks import AttackConfig
+from svib.data.examples import Examples
+
+COLUMNS = ("clean_prediction", "prediction", *NUMBERS, "text", "source", "pixels")
+TRANSFERRED = ("distance", "text", "words_changed")
+
+
+def direct_records(
+    name: str, config: AttackConfig, examples: Examples, results: Mapping[str, Result]
+) -> pd.DataFrame:
+    """`config` is the attack called `name`, cut down to the variant that `results` are of."""
+    first, count = next(iter(results.values())), len(examples)
+    none = np.full(count, None)
+    table = pd.DataFrame(
+        {
+            "attack": config.variants(name)[0],
+            "norm": first["norm"][0],
+            "budget": float(first["budget"]),
+            "head": np.repeat(list(results), count),
+            "example": np.tile(examples.ids, len(results)),
+            "label": np.tile(examples.labels, len(results)),
+            **{c: np.concatenate([r.get(c, none) for r in results.values()]) for c in COLUMNS},
+            "family": name,
+            "access": config.access,
+            "from_paper": config.from_paper,
+            "target": config.target_class(),
+        }
+    )
+    return table.astype(
+        {"queries": "Int64", "target": "Int64", "text": "string", "source": "string"}
+    )
+
+
+def transfer_records(
+    name: str,
+    config: AttackConfig,
+    examples: Examples,
+    results: Mapping[str, Result],
+    transfers: Mapping[str, Arrays],
+    sources: Mapping[str, Result],
+) -> pd.DataFrame:
+    """What `transfer` found for each head of `results`, with the costs of its source's proposal."""
+    filled = {}
+    for head, own in results.items():
+        cells = {key: own[key] for key in ("norm", "budget", "clean_prediction")}
+        cells |= {key: np.full(len(examples), np.nan) for key in NUMBERS}
+        cells |= {key: np.full(len(examples), None) for key in ("text", "source")}
+        for place, source in enumerate(others(sources, head)):
+            if (rows := transfers[head]["source"] == place).any():
+                cells["source"][rows] = source
+                for key in TRANSFERRED:
+                    cells[key][rows] = sources[source][key][rows]
+        filled[head] = cells | {"prediction": transfers[head]["prediction"]}
+    return direct_records(name, config, examples, filled).assign(
+        attack=f"{config.variants(name)[0]}_transfer",
+        family=f"{name}_transfer",
+        access="transfer",
+        from_paper=False,
+    )
+
+
+def others(sources: Collection[str], head: str) -> list[str]:
+    """The heads whose proposals are tried on `head`, in order."""
+    return [source for source in sources if source != head]
+
+
+def evaluate(
+    name: str,
+    config: AttackConfig,
+    panel: Panel,
+    split: Examples,
+    label: str,
+    sources: Collection[str] = (),
+) -> pd.DataFrame:
+    """An attack's records, computed in memory without the store. `label` heads the progress bar.
+
+    What an untargeted attack proposes for the heads in `sources` is tried on every other head.
+    """
+    examples = split[attacked_rows(config, split)]
+    sources = [head for head in panel.names if head in sources and config.target_class() is None]
+    direct, transferred = [], []
+    for variant, results in enumerate(attack_heads(name, config, panel, examples, label, sources)):
+        direct.append(direct_records(name, config.only(variant), examples, results))
+        if sent := {source: results[source] for source in sources}:
+            transfers = {
+                head: transfer(
+                    panel.head(place), own, [sent[s] for s in others(sent, head)], examples
+                )
+                for place, (head, own) in enumerate(results.items())
+            }
+            parts = name, config.only(variant), examples, results, transfers, sent
+            transferred.append(transfer_records(*parts))
+    return pd.concat([*direct, *transferred], ignore_index=True)

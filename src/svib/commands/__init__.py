@@ -1,0 +1,1 @@
+"""The commands of `svib`, each imported only when it is called."""

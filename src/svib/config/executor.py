@@ -1,0 +1,18 @@
+"""Where work runs. None of it enters a key of the store, or a stage's params in `dvc.yaml`."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from svib.config.section import Count, Section
+
+
+class SlurmConfig(Section):
+    jobs: Count = 4
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class Placement(Section):
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    executor: Literal["process", "gpus", "slurm"] = "process"
+    slurm: SlurmConfig = SlurmConfig()

@@ -1,0 +1,178 @@
+"""Attack results: an entry for each head, variant of an attack and chunk of examples."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+import pandas as pd
+
+from svib.arrays import Arrays, unpack
+from svib.attacks.evaluator import ATTACKS, attacked_rows
+from svib.attacks.table import direct_records, others, transfer_records
+from svib.config.attacks import AttackConfig, ImageAttackConfig
+from svib.data.examples import Dataset
+from svib.heads.stored import head_file
+from svib.layout import Layout
+from svib.steps import attack_units, identity
+from svib.steps.attack_units import Chunk, Direct, Transfer, attack_chunk, transfer_chunk
+from svib.store.keys import key
+from svib.work.runner import Runner
+from svib.work.units import MAX_ITEMS, Unit, split
+
+# Examples in an entry. They bound memory, and let workers share an attack without sharing heads.
+CHUNKS = {"text": 50, "image": 100, "fgs": 500}
+PANEL_BYTES = 2**30
+HEADS_IN_A_TABLE = 50
+LIBRARIES = {
+    "autoattack": "pyautoattack",
+    "torchattacks": "torchattacks",
+    "textattack": "textattack",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """`purpose` is `val`, `test` or `probe`. The proposals for `sources` are transferred."""
+
+    name: str
+    config: AttackConfig
+    purpose: str
+    heads: Sequence[str]
+    sources: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A request's keys for one chunk: for each variant, by head."""
+
+    request: Request
+    chunk: Chunk
+    direct: list[dict[str, str]]
+    transferred: list[dict[str, str]]
+
+
+class Campaign:
+    def __init__(self, runner: Runner, paths: Layout) -> None:
+        self._runner, self._paths, self._prints = runner, paths, runner.fingerprints
+        self._prints.folder(paths.splits)
+        self.dataset = Dataset.load(paths.splits)
+        backbone = identity.of_backbone(self._prints, paths.backbone)
+        self._shared = key("", backbone, self._prints.code(attack_units.__name__))
+        self._queries = key("queries", self._shared, self._prints.code("svib.attacks.text.queries"))
+        runner.keep(self._queries)
+
+    def run(self, requests: Sequence[Request]) -> list[list[Part]]:
+        """Have the store hold each request's results, and give its parts."""
+        planned = [list(self._plan(request)) for request in requests]
+        # By examples, since text attacks on the same ones share their queries.
+        parts = sorted((p for own in planned for p in own), key=lambda part: part.chunk.rows[0])
+        self._runner.run(self._direct_units(parts))
+        self._runner.run(self._transfer_units(parts))
+        return planned
+
+    def records(self, parts: Sequence[Part]) -> Iterator[pd.DataFrame]:
+        """One request's records in pieces: each variant's, and then each variant's transfers."""
+        for kind in ("direct", "transferred"):
+            for variant in range(len(getattr(parts[0], kind))):
+                for part in parts:
+                    for table in self._tables(part, variant, kind == "transferred"):
+                        yield table.assign(split=part.request.purpose)
+
+    def _plan(self, request: Request) -> Iterator[Part]:
+        name, config = "val" if request.purpose == "val" else "test", request.config
+        rows = attacked_rows(config, self.dataset.splits[name])
+        size = CHUNKS.get(config.kind, CHUNKS[config.inputs])
+        code = self._prints.code(ATTACKS[config.kind]), _library_version(config)
+        weights = {h: self._prints.file(head_file(self._paths.heads, h)) for h in request.heads}
+        for start in range(0, len(rows), size):
+            own = rows[start : start + size]
+            if isinstance(config, ImageAttackConfig):
+                keep = min(max(config.keep - start, 0), len(own))
+                chunk_config: AttackConfig = config.model_copy(update={"keep": keep})
+            else:
+                chunk_config = config
+            chunk = Chunk(self._paths, request.name, chunk_config, name, own, self._queries)
+            shared = self._shared, code, identity.of_examples(chunk.examples(self.dataset))
+            direct = [
+                {
+                    head: key("attacks", shared, settings, weights[head], head in request.sources)
+                    for head in request.heads
+                }
+                for variant in range(len(config.variants(request.name)))
+                for settings in [
+                    chunk_config.only(variant).model_dump(exclude={"examples", "heads"})
+                ]
+            ]
+            yield Part(request, chunk, direct, [])
+
+    def _direct_units(self, parts: Sequence[Part]) -> Iterator[Unit[Any]]:
+        wanted = [
+            {
+                keys[head]: Direct(head, variant, head in part.request.sources)
+                for head in part.request.heads
+                for variant, keys in enumerate(part.direct)
+            }
+            for part in parts
+        ]
+        missing = self._runner.missing("attack results", {k: None for w in wanted for k in w})
+        busy = sum(not missing.keys().isdisjoint(items) for items in wanted)
+        for part, items in zip(parts, wanted, strict=True):
+            if items := {k: item for k, item in items.items() if k in missing}:
+                heads = list(dict.fromkeys(item.head for item in items.values()))
+                largest = max(head_file(self._paths.heads, h).stat().st_size for h in heads)
+                # Heads share passes, so they are only parted where workers would stand idle.
+                count = min(
+                    math.ceil(len(heads) / math.ceil(self._runner.workers / busy)),
+                    MAX_ITEMS // len(part.direct),
+                    PANEL_BYTES // largest,
+                )
+                label = f"{part.request.name} on {part.chunk.split}, {len(heads)} heads"
+                if part.request.config.examples > len(part.chunk.rows):
+                    label += f", rows {part.chunk.rows[0]} to {part.chunk.rows[-1]}"
+                for share in split(items, max(1, count) * len(part.direct)):
+                    yield Unit(label, partial(attack_chunk, part.chunk), share)
+
+    def _transfer_units(self, parts: Sequence[Part]) -> Iterator[Unit[Any]]:
+        wanted: list[tuple[Chunk, dict[str, Transfer]]] = []
+        for part in parts:
+            for direct in part.direct if part.request.sources else ():
+                # By content, since a GPU may not find the same proposals twice.
+                sums = {s: self._runner.store.checksum(direct[s]) for s in part.request.sources}
+                keys, items = {}, {}
+                for head, own in direct.items():
+                    sources = others(sums, head)
+                    keys[head] = key("transfers", own, [sums[source] for source in sources])
+                    items[keys[head]] = Transfer(head, own, tuple(direct[s] for s in sources))
+                part.transferred.append(keys)
+                wanted.append((part.chunk, items))
+        if wanted:
+            missing = self._runner.missing("transfers", {k: None for _, w in wanted for k in w})
+            for chunk, items in wanted:
+                for share in split({k: v for k, v in items.items() if k in missing}, MAX_ITEMS):
+                    yield Unit("transfer", partial(transfer_chunk, chunk), share)
+
+    def _tables(self, part: Part, variant: int, transferred: bool) -> Iterator[pd.DataFrame]:
+        def read(keys: dict[str, str], heads: Sequence[str]) -> dict[str, Arrays]:
+            return {head: unpack(self._runner.store.read(keys[head])) for head in heads}
+
+        request, direct = part.request, part.direct[variant]
+        about = request.name, request.config.only(variant), part.chunk.examples(self.dataset)
+        sources = read(direct, request.sources if transferred else ())
+        for start in range(0, len(request.heads), HEADS_IN_A_TABLE):
+            heads = request.heads[start : start + HEADS_IN_A_TABLE]
+            if transferred:
+                transfers = read(part.transferred[variant], heads)
+                yield transfer_records(*about, read(direct, heads), transfers, sources)
+            else:
+                yield direct_records(*about, read(direct, heads))
+
+
+def _library_version(config: AttackConfig) -> str | None:
+    """A library's attack is code that computes the result. A missing one is reported on use."""
+    try:
+        return version(LIBRARIES[config.kind]) if config.kind in LIBRARIES else None
+    except PackageNotFoundError:
+        return None

@@ -1,0 +1,50 @@
+"""Features, in shards of examples."""
+
+from functools import partial
+
+from svib.arrays import pack, unpack
+from svib.backbones.base import encode, raw_inputs
+from svib.backbones.stored import load_backbone
+from svib.data.examples import Dataset
+from svib.devices import open_device
+from svib.features import save_features
+from svib.layout import Layout
+from svib.steps import identity
+from svib.store.keys import array_digest, key
+from svib.work.runner import Runner
+from svib.work.units import Results, Site, Unit
+
+# The most that a kill can lose: about three minutes of BERT-base on two cores.
+SHARD = 500
+
+Shard = tuple[str, slice]
+
+
+def extract(runner: Runner, paths: Layout) -> None:
+    prints = runner.fingerprints
+    prints.folder(paths.splits)
+    shared = key("", prints.code(__name__), identity.of_backbone(prints, paths.backbone))
+    keys: dict[str, list[str]] = {}
+    shards: dict[str, Shard] = {}
+    for name, split in Dataset.load(paths.splits).splits.items():
+        for rows in (slice(start, start + SHARD) for start in range(0, len(split), SHARD)):
+            keys.setdefault(name, []).append(
+                key("features", shared, array_digest(split.values[rows]))
+            )
+            shards[keys[name][-1]] = name, rows
+    missing = runner.missing("feature shards", shards, local=True)
+    compute = partial(_compute, paths)
+    runner.run(Unit("extract", compute, {k: shard}) for k, shard in missing.items())
+    stored = {
+        name: (unpack(runner.store.read(k))["features"] for k in parts)
+        for name, parts in keys.items()
+    }
+    save_features(paths.features, stored)
+
+
+def _compute(paths: Layout, site: Site, shards: dict[str, Shard]) -> Results:
+    backbone = site.once(load_backbone, paths.backbone, open_device(site.device))
+    splits = site.once(Dataset.load, paths.splits).splits
+    for entry, (split, rows) in shards.items():
+        features = encode(backbone, raw_inputs(splits[split][rows]))
+        yield entry, pack({"features": features.cpu().numpy()})

@@ -1,0 +1,60 @@
+"""The task's backbone: pinned to a commit, and fine-tuned if its params ask."""
+
+from functools import partial
+
+from svib.backbones.base import check_fit
+from svib.backbones.stored import WEIGHTS, open_pretrained, pinned, weights_bytes, write_settings
+from svib.config.backbone import BackboneConfig
+from svib.data.examples import Dataset
+from svib.devices import open_device
+from svib.finetune import finetune
+from svib.formats import empty_folder
+from svib.heads.stored import head_bytes, head_file, linear_head
+from svib.layout import PRETRAINED, Layout
+from svib.steps import identity
+from svib.store.keys import key
+from svib.work.runner import Runner
+from svib.work.units import Results, Site, Unit
+
+
+def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> None:
+    """`where` names `config` in messages."""
+    open_device("cpu")
+    prints, dataset = runner.fingerprints, Dataset.load(paths.splits)
+    train = dataset.splits["train"]
+    # Opened even with nothing to tune, so that a wrong model stops the run before any long work.
+    check_fit(open_pretrained(dataset.inputs, config), train, where)
+    config = pinned(config)
+    files = {}
+    if config.finetune:
+        prints.folder(paths.splits)
+        inputs = identity.of_model(prints, config.model), identity.of_examples(train)
+        shared = prints.code(__name__), config.model_dump(), inputs, len(dataset.classes)
+        weights, classifier = (key("backbones", shared, part) for part in (WEIGHTS, PRETRAINED))
+        files = {
+            weights: paths.backbone / WEIGHTS,
+            classifier: head_file(paths.backbone, PRETRAINED),
+        }
+        missing = runner.missing("backbones", {weights: WEIGHTS})
+        missing |= runner.missing("classifiers", {classifier: PRETRAINED})
+        compute = partial(_compute, paths, config)
+        runner.run([Unit("finetune", compute, missing)] if missing else [])
+    empty_folder(paths.backbone)
+    for entry, path in files.items():
+        runner.export(entry, path)
+    write_settings(paths.backbone, dataset.inputs, config)
+
+
+def _compute(paths: Layout, config: BackboneConfig, site: Site, parts: dict[str, str]) -> Results:
+    assert config.finetune
+    device, dataset = open_device(site.device), Dataset.load(paths.splits)
+    backbone = open_pretrained(dataset.inputs, config).to(device)
+    # Storing an entry drops its checkpoint, so the last one has it.
+    checkpoints = site.checkpoints({"finetune": list(parts)[-1]})
+    train, classes = dataset.splits["train"], len(dataset.classes)
+    classifier = finetune(backbone, train, classes, config.finetune, checkpoints)
+    for entry, part in parts.items():
+        yield (
+            entry,
+            weights_bytes(backbone) if part == WEIGHTS else head_bytes(linear_head(classifier)),
+        )

@@ -1,0 +1,64 @@
+"""Each head's predictions on clean validation and test data."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from svib.arrays import Arrays, pack, prefixed, section, unpack
+from svib.data.examples import Dataset
+from svib.devices import open_device
+from svib.features import features_file, load_features
+from svib.formats import write_records
+from svib.heads.predictions import COLUMNS, predict
+from svib.heads.stored import head_file, load_head
+from svib.layout import Layout
+from svib.store.keys import array_digest, key
+from svib.work.runner import Runner
+from svib.work.units import Results, Site, Unit, split
+
+SPLITS = ("val", "test")
+
+
+def record_predictions(runner: Runner, paths: Layout, heads: list[str]) -> None:
+    prints, splits = runner.fingerprints, Dataset.load(paths.splits).splits
+    data = [
+        [
+            prints.file(features_file(paths.features, name)),
+            *map(array_digest, (splits[name].ids, splits[name].labels)),
+        ]
+        for name in SPLITS
+    ]
+    keys = {
+        head: key(
+            "predictions", prints.code(__name__), data, prints.file(head_file(paths.heads, head))
+        )
+        for head in heads
+    }
+    missing = runner.missing("predictions", {entry: head for head, entry in keys.items()})
+    parts = split(missing, math.ceil(len(missing) / runner.workers))
+    runner.run(Unit("predict", partial(_compute, paths), part) for part in parts)
+
+    def tables() -> Iterator[pd.DataFrame]:
+        for head, entry in keys.items():
+            stored = unpack(runner.store.read(entry))
+            yield pd.concat(
+                pd.DataFrame(section(name, stored), columns=COLUMNS).assign(
+                    head=head, split=name, example=splits[name].ids, label=splits[name].labels
+                )
+                for name in SPLITS
+            )
+
+    write_records(paths.predictions, tables())
+
+
+def _compute(paths: Layout, site: Site, heads: dict[str, str]) -> Results:
+    device, splits = open_device(site.device), site.once(Dataset.load, paths.splits).splits
+    features = {name: load_features(paths.features, name, device) for name in SPLITS}
+    for entry, head in heads.items():
+        weights = load_head(paths.heads, head)
+        columns: Arrays = {}
+        for name in SPLITS:
+            columns |= prefixed(name, predict(weights, splits[name], features[name]))
+        yield entry, pack(columns)

@@ -1,0 +1,1 @@
+"""Finished work by content key, shared by all experiments of a project."""

@@ -1,0 +1,1 @@
+"""Computing what the store lacks, in this process or in workers."""

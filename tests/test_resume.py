@@ -1,0 +1,119 @@
+"""Work that is stopped at a checkpoint and started again ends as if it had never stopped."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from builders import DEFAULTS, EVERY_OBJECTIVE, Pixels, blobs, grid, library
+
+from svib.arrays import pack
+from svib.attacks.evaluator import attack_heads
+from svib.attacks.image import head_by_head
+from svib.attacks.journal import cell_name
+from svib.backbones.stored import open_pretrained, weights_bytes
+from svib.classifier import Panel
+from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig, PgdConfig
+from svib.config.backbone import FinetuneConfig
+from svib.config.heads import HeadConfig, TrainConfig
+from svib.finetune import finetune
+from svib.heads.stored import head_bytes
+from svib.heads.training import train_grid
+from svib.store.checkpoints import Checkpoints
+from svib.store.entries import Store
+
+ALL = {"examples": 9, "heads": "all"}
+
+
+class Killed(Exception):
+    pass
+
+
+class Mortal(Checkpoints):
+    """Always due, and dies in place of its write number `last`."""
+
+    def __init__(self, folder, names, last=None):
+        super().__init__(Store(folder), {name: f"test/{i}" for i, name in enumerate(names)})
+        self.saves, self._last_save = 0, last
+
+    def due(self):
+        return True
+
+    def save(self, name, state):
+        if self.saves == self._last_save:
+            raise Killed
+        self.saves += 1
+        super().save(name, state)
+
+
+def assert_resumes(work, names, folder, stops=4):
+    """`work(checkpoints)` is killed at seeded moments, also between the writes of one checkpoint."""
+    whole = Mortal(folder / "whole", names)
+    expected = work(whole)
+    random = np.random.default_rng(0)
+    for stop in range(stops):
+        last = int(random.integers(whole.saves // 2, whole.saves))
+        with pytest.raises(Killed):
+            work(Mortal(folder / str(stop), names, last))
+        again = Mortal(folder / str(stop), names)
+        assert work(again) == expected
+        assert again.saves < whole.saves
+
+
+@pytest.mark.parametrize("variance", ["unit", "learned"])
+def test_training(tmp_path, variance):
+    heads, data = grid([0], **EVERY_OBJECTIVE), blobs(50, 21, 3, torch.float32)
+    shape = HeadConfig(hidden=16, latent=5, variance=variance)
+    config = TrainConfig(epochs=4, batch_size=16, lr=1e-2, lr_decay_every=1)
+
+    def work(checkpoints):
+        return {
+            h.name: head_bytes(w) for h, w in train_grid(heads, data, shape, config, checkpoints)
+        }
+
+    assert_resumes(work, [head.name for head in heads], tmp_path)
+
+
+def test_fine_tuning(tmp_path, reviews):
+    def work(checkpoints):
+        config = DEFAULTS["reviews"].backbone.model_copy(update={"max_tokens": 16})
+        backbone, plan = open_pretrained("text", config), FinetuneConfig(epochs=2, batch_size=8)
+        classifier = finetune(backbone, reviews["train"][:20], 2, plan, checkpoints)
+        return weights_bytes(backbone), classifier.weight.tolist()
+
+    assert_resumes(work, ["finetune"], tmp_path, stops=2)
+
+
+def assert_attack_resumes(config, panel, examples, folder):
+    def work(checkpoints):
+        found = attack_heads("a", config, panel, examples, "a", ["mle-seed0"], checkpoints)
+        return [pack(result) for variant in found for result in variant.values()]
+
+    cells = itertools.product(range(len(config.variants("a"))), panel.names)
+    assert_resumes(work, list(itertools.starmap(cell_name, cells)), folder)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        FgsConfig(epsilon=[0.05, 0.1], **ALL),
+        PgdConfig(epsilon=[0.02, 0.1], steps=4, restarts=1, **ALL),
+        CwConfig(target=8, searches=3, steps=4, lr=0.05, **ALL),
+        library("PGD", eps=0.05, steps=2),
+    ],
+    ids=lambda config: config.kind,
+)
+def test_an_image_attack(tmp_path, config, pixel_heads, digits, monkeypatch):
+    monkeypatch.setattr(Pixels, "batch_size", 5)
+    monkeypatch.setattr(head_by_head, "BATCH_SIZE", 3)
+    assert_attack_resumes(config, Panel(Pixels(784), pixel_heads), digits["test"][:9], tmp_path)
+
+
+def test_cw_goes_on_inside_a_batch(tmp_path, pixel_panel, digits):
+    config = CwConfig(target=8, searches=4, steps=5, lr=0.05, **ALL)
+    assert_attack_resumes(config, pixel_panel, digits["test"][:4], tmp_path)
+
+
+def test_a_text_attack(tmp_path, text_panel, reviews):
+    short = reviews["test"][np.argsort(list(map(len, reviews["test"].values)))[:5]]
+    assert_attack_resumes(DeepWordBugConfig(**ALL), text_panel, short, tmp_path)
