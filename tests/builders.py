@@ -1,13 +1,9 @@
 """Small models and data that several test files use."""
 
-from copy import deepcopy
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 
 import numpy as np
 import torch
-from ruamel.yaml import YAML
 from torch import nn
 
 from svib.attacks.base import Assignment
@@ -94,17 +90,6 @@ def rescaled(panel_heads, backbone, times=1.0, plus=0.0):
 
 def texts(values, labels):
     return Examples(np.arange(len(values)), np.array(labels), np.array(values, object))
-
-
-def edit_params(source, changes, target):
-    """Write `source` to `target` with `changes`, which maps dotted keys to values."""
-    yaml = YAML()
-    params = yaml.load(source)
-    for key, value in changes.items():
-        *parents, last = key.split(".")
-        reduce(getitem, parents, params)[last] = deepcopy(value)
-    yaml.dump(params, target)
-    return target
 
 
 def assignment(examples, todo):

@@ -1,5 +1,6 @@
 import pytest
-from builders import DEFAULTS, ROOT, edit_params
+from builders import DEFAULTS, ROOT
+from project import edit_params
 
 from svib.config.params import load_params
 from svib.errors import UserError

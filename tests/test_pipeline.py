@@ -1,18 +1,13 @@
 """A tiny `dvc repro` of both tasks in a temporary repository, with real data and backbones."""
 
 import json
-import os
-import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import editdistance
 import pandas as pd
 import pytest
 import torch
-from builders import ROOT, edit_params
+from project import STAGE, edit_params, new_project, run
 
 import svib
 from svib.backbones.base import raw_inputs
@@ -66,35 +61,9 @@ TINY = {
 TASKS = ["digits", "reviews"]
 
 
-def run(project, *command, check=True):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "DVC_SITE_CACHE_DIR": str(project.parent / "site")}
-    done = subprocess.run(
-        command,
-        cwd=project,
-        env=environment,
-        text=True,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-    assert (done.returncode == 0) == check, done.stdout
-    return done.stdout
-
-
-def stages_run(output):
-    return re.findall(r"Running stage '(.+)'", output)
-
-
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    project = tmp_path_factory.mktemp("pipeline") / "my project"
-    for folder in ("src", "stages"):
-        shutil.copytree(ROOT / folder, project / folder)
-    (project / ".dvc").mkdir()
-    for file in ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
-        shutil.copy(ROOT / file, project / file)
-    edit_params(ROOT / "params.yaml", TINY, project / "params.yaml")
-    run(project, "git", "init")
+    project = new_project(tmp_path_factory.mktemp("pipeline") / "my project", TINY)
     return project, run(project, "dvc", "repro")
 
 
@@ -115,7 +84,7 @@ def heads_of(project, task):
 
 def test_the_run_ends_with_each_tasks_table(finished):
     _, output = finished
-    assert stages_run(output)[-2:] == ["report@digits", "report@reviews"]
+    assert STAGE.findall(output)[-2:] == ["report@digits", "report@reviews"]
     for task in TASKS:
         assert f"Report: reports/{task}/summary.md" in output
     assert output.count("| SVIB is more accurate than VIB and VCEB ") == 2
@@ -218,8 +187,8 @@ def test_dvc_shows_the_metrics_and_plots(project):
 )
 def test_bad_params_stop_the_run_before_any_work(scratch, key, value):
     edit_params(scratch / "params.yaml", {key: value}, scratch / "params.yaml")
-    output = run(scratch, "dvc", "repro", check=False)
-    assert stages_run(output) == ["check@digits"]
+    output = run(scratch, "dvc", "repro", succeeds=False)
+    assert STAGE.findall(output) == ["check@digits"]
     assert f"\nparams.yaml: {key}" in output
     assert "Traceback" not in output
 
@@ -228,7 +197,7 @@ def test_editing_a_figure_reruns_only_the_report_with_the_projects_own_code(scra
     style = scratch / "src/svib/report/style.py"
     style.write_bytes(style.read_bytes().replace(b'"clean"', b'"spotless"'))
     output = run(scratch, "dvc", "repro")
-    assert stages_run(output) == ["report@digits", "report@reviews"]
+    assert STAGE.findall(output) == ["report@digits", "report@reviews"]
     assert "spotless" in output
 
 
@@ -237,6 +206,8 @@ def test_reordering_the_attacks_selects_again(scratch):
     edit_params(
         scratch / "params.yaml", {"tasks.reviews.attacks": attacks}, scratch / "params.yaml"
     )
-    working = [stage for stage in stages_run(run(scratch, "dvc", "repro")) if "check" not in stage]
+    working = [
+        stage for stage in STAGE.findall(run(scratch, "dvc", "repro")) if "check" not in stage
+    ]
     assert working == ["attack@reviews", "compare@reviews", "report@reviews"]
     assert "val_pwws_accuracy" in heads_of(scratch, "reviews")

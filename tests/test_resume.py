@@ -47,7 +47,7 @@ class Mortal(Checkpoints):
 
 
 def assert_resumes(work, names, folder, stops=4):
-    """`work(checkpoints)` is killed at seeded moments, also between the writes of one checkpoint."""
+    """`work(checkpoints)` is killed at seeded moments, also inside a checkpoint."""
     whole = Mortal(folder / "whole", names)
     expected = work(whole)
     random = np.random.default_rng(0)

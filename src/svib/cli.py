@@ -19,6 +19,9 @@ def parser() -> ArgumentParser:
         "b", metavar="REV_B", nargs="?", default="workspace", help="another (default: workspace)"
     )
     compare.add_argument("--task", help="only this task")
+    compare.add_argument(
+        "--all", dest="everything", action="store_true", help="also list what is within seed noise"
+    )
     compare.add_argument("--json", action="store_true", help="print every test as JSON")
 
     about = "remove the stored work that no workspace needs"

@@ -20,6 +20,11 @@ def first_token_state(model: Any, ids: Tensor, mask: Tensor) -> Tensor:
     for layer in body:
         context = _attend(layer, layer.attention.self.query(states), states, mask)
         states = _feed_forward(layer, context, states)
+    if last.training:
+        first = states[:, :1]
+        context = _attend(last, last.attention.self.query(first), states, mask)
+        return _feed_forward(last, context, first)[:, 0]
+    # The same in whole blocks of rows, so that a text's features do not depend on its batch.
     first = padded(states[:, 0])
     query = last.attention.self.query(first)[: len(ids), None].repeat(1, BLOCK, 1)
     context = _attend(last, query, states, mask)[:, 0]

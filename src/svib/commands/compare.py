@@ -10,13 +10,14 @@ from dvc.repo import Repo
 from dvc.scm import resolve_rev
 
 from svib.analysis.revisions import compare_runs, measures_of
+from svib.analysis.significance import ALPHA
 from svib.commands.project import project_folder
 from svib.config.section import choices
 from svib.errors import UserError, first_line
 from svib.report.text import text_table
 
 
-def run(a: str, b: str, task: str | None, json: bool) -> None:
+def run(a: str, b: str, task: str | None, everything: bool, json: bool) -> None:
     with Repo(str(project_folder())) as repo:
         before, after = read_heads(repo, a), read_heads(repo, b)
     tasks = [name for name in before if name in after]
@@ -31,7 +32,7 @@ def run(a: str, b: str, task: str | None, json: bool) -> None:
         return
     print(f"A is {a} and B is {b}. Selected settings on test data, mean +- deviation over seeds.")
     for name, table in tables.items():
-        print(f"\n{name}\n\n{describe(table, before[name], after[name])}")
+        print(f"\n{name}\n\n{describe(table, before[name], after[name], everything)}")
 
 
 def read_heads(repo: Any, revision: str) -> dict[str, pd.DataFrame]:
@@ -54,8 +55,10 @@ def read_heads(repo: Any, revision: str) -> dict[str, pd.DataFrame]:
     return {name: pd.read_csv(BytesIO(files[name])) for name in sorted(files)}
 
 
-def describe(table: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame) -> str:
-    changed = table[table["verdict"] != "identical"]
+def describe(
+    table: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame, everything: bool
+) -> str:
+    notable = (table["verdict"] == "beyond seed noise") | (table["metric"] == "test_accuracy")
     rows = [
         [
             *(
@@ -66,11 +69,12 @@ def describe(table: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame) -> 
             ),
             *(f"{row.difference:+.3f}", f"{row.p_holm:.3f}", row.verdict),
         ]
-        for row in changed.itertuples()
+        for row in table[notable | everything].itertuples()
     ]
     header = ["measure", "objective", "A", "B", "B - A", "p_holm", "verdict"]
     counts = table["verdict"].value_counts(sort=False)
-    notes = [", ".join(f"{count} {verdict}" for verdict, count in counts.items()) + "."]
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+    notes = [f"{table['metric'].nunique()} measures, each tested at {ALPHA}: {tally}."]
     moved = table[table["setting_a"] != table["setting_b"]].drop_duplicates("objective")
     notes += [f"A selects {row.setting_a}, and B {row.setting_b}." for row in moved.itertuples()]
     # A targeted attack's measures count only the examples that a head had right.

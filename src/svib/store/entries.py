@@ -95,11 +95,15 @@ class Store:
     @contextmanager
     def claim(self, keys: Iterable[str], wait: bool) -> Iterator[set[str]]:
         """Those of `keys` that are missing, and that no other process is computing."""
+        keys = sorted(keys)  # One order for all, so that two cannot wait on each other.
         with ExitStack() as held:
             mine = set()
-            for key in sorted(keys):  # One order for all, so that two cannot wait on each other.
+            for key in keys:
                 with suppress(Timeout):
                     held.enter_context(self.lock(key).acquire(blocking=wait))
                     if self.get(key) is None:
                         mine.add(key)
             yield mine
+        for key in filter(self.files, keys):  # A finished entry has no more use for its lock.
+            with suppress(OSError):
+                os.remove(self.lock(key).lock_file)

@@ -5,6 +5,7 @@ a file of its own, here or among the stage's other outputs, and DVC's cache hold
 """
 
 import json
+import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from hashlib import md5
@@ -18,6 +19,8 @@ from svib.formats import empty_folder
 from svib.store.entries import Store, checksum
 
 INDEX = "index.json"
+# A key is a path, and this one comes from someone else.
+KEY = re.compile(r"[a-z]+/[0-9a-f]+")
 SMALL = "small.zip"
 # DVC spends about as long on each file as on hashing this many bytes.
 SMALL_BYTES = 2**18
@@ -46,8 +49,8 @@ def hand_over(
     (folder / INDEX).write_bytes(json.dumps(index, indent=0).encode())
 
 
-def take_over(store: Store, folder: Path, keys: Iterable[str]) -> None:
-    """Put into `store` those of `keys` that the last recorded version of `folder` held.
+def take_over(store: Store, folder: Path) -> None:
+    """Put into `store` what it lacks of the last recorded version of `folder`.
 
     DVC removes a stage's outputs before it runs, so they are read from its cache. What is absent
     or damaged there is left to be computed.
@@ -67,11 +70,11 @@ def take_over(store: Store, folder: Path, keys: Iterable[str]) -> None:
         index = json.loads(files[INDEX].read_bytes())
         with ZipFile(files[SMALL]) as small:
             zipped = set(small.namelist())
-            for key in filter(index.get, keys):
+            for key in (key for key, sums in index.items() if sums and not store.files(key)):
                 with suppress(*damage):
                     sums = index[key]
                     content = small.read(key) if key in zipped else cached(sums["md5"]).read_bytes()
-                    if checksum(content) == sums["sha256"]:
+                    if checksum(content) == sums["sha256"] and KEY.fullmatch(key):
                         store.put(key, content)
 
 

@@ -39,7 +39,7 @@ class Runner:
         self._needs.add(items)
         absent = [key for key in items if self.store.get(key) is None]
         if absent and not local and not is_bypassed():
-            take_over(self.store, self._handover, absent)
+            take_over(self.store, self._handover)
         return {key: items[key] for key in absent if not self.store.files(key)}
 
     def keep(self, family: str) -> None:

@@ -29,6 +29,10 @@ class Site:
     fingerprints: Fingerprints
     _loaded: dict[object, Any] = field(default_factory=dict)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pre-empted job is pickled again, and must leave its models behind.
+        return Site, (self.stage, self.store, self.device, self.fingerprints)
+
     def once(self, load: Callable[..., Item], *arguments: Hashable) -> Item:
         """`load(*arguments)`, kept for this process's later units."""
         if (load, arguments) not in self._loaded:
