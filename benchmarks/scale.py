@@ -101,4 +101,4 @@ if __name__ == "__main__":
         .agg({"seconds": "sum", "GiB": "max"})
     )
     ratios = totals / totals.groupby("task").transform("first")
-    print(totals.join(ratios, rsuffix=" ratio").round(2))
+    print(totals.join(ratios.add_suffix(" ratio")).round(2))

@@ -12,7 +12,6 @@ from svib.formats import read_records
 from svib.heads.index import read_index
 from svib.records import save_attacks
 from svib.steps.attack import Campaign, Request
-from svib.work.runner import running
 
 
 def attack(job: Job) -> None:
@@ -20,7 +19,7 @@ def attack(job: Job) -> None:
     sound = list(index["head"][~index["failed"]])
     mle = list(index["head"][~index["failed"] & (index["objective"] == "mle")])
     deciding = job.task.select.attack(job.task.attacks)
-    with running("attack", job.name, job.placement) as runner:
+    with job.running("attack") as runner:
         campaign = Campaign(runner, job.paths)
         validation = campaign.run(
             [

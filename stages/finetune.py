@@ -3,11 +3,10 @@
 from launch import Job, launch
 
 from svib.steps.finetune import tune
-from svib.work.runner import running
 
 
 def finetune(job: Job) -> None:
-    with running("finetune", job.name, job.placement) as runner:
+    with job.running("finetune") as runner:
         tune(runner, job.paths, job.task.backbone, job.key("backbone"))
 
 

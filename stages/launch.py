@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from svib.config.executor import Placement
 from svib.config.params import Task, load_params
 from svib.errors import UserError, explained
 from svib.layout import Layout
+from svib.work.runner import Runner, running
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,10 @@ class Job:
     task: Task
     placement: Placement
     paths: Layout
+
+    def running(self, stage: str) -> AbstractContextManager[Runner]:
+        """For a stage that uses the store."""
+        return running(stage, self.name, self.placement)
 
     def key(self, section: str) -> str:
         """How a message names a part of this task's params."""

@@ -10,12 +10,11 @@ from svib.heads.stored import head_file
 from svib.layout import PRETRAINED
 from svib.steps.predict import record_predictions
 from svib.steps.train import train_heads
-from svib.work.runner import running
 
 
 def train(job: Job) -> None:
     grid, own = job.task.grid.heads(), head_file(job.paths.backbone, PRETRAINED)
-    with running("train", job.name, job.placement) as runner:
+    with job.running("train") as runner:
         failed = train_heads(runner, job.paths, grid, job.task.head, job.task.train)
         if len(failed) == len(grid):
             raise UserError(f"{job.key('train.lr')}: every head diverged; lower it")

@@ -15,6 +15,7 @@ from svib.backbones.stored import (
     WEIGHTS,
     load_backbone,
     open_pretrained,
+    pinned,
     weights_bytes,
     write_settings,
 )
@@ -139,3 +140,9 @@ def test_a_size_too_small_for_the_model_is_refused(inception, digits, monkeypatc
     monkeypatch.setattr(inception, "size", 40)
     with pytest.raises(UserError, match="backbone: the model cannot read"):
         check_fit(inception, digits["test"], "backbone")
+
+
+@pytest.mark.parametrize("task", ["digits", "reviews"])
+def test_a_model_without_a_revision_is_pinned_to_a_commit(task):
+    config = DEFAULTS[task].backbone
+    assert pinned(config.model_copy(update={"revision": None})) == config

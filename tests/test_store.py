@@ -14,6 +14,7 @@ from svib.cli import main
 from svib.config.executor import Placement
 from svib.errors import UserError, explained
 from svib.formats import growing_array
+from svib.store import keys
 from svib.store.entries import Store, store_folder
 from svib.store.keys import Fingerprints, array_digest, imported_files, key
 from svib.work.runner import running
@@ -41,9 +42,9 @@ def shout(site, words):
 def stage(*words):
     """A stage that needs an entry for each word."""
     with running("train", "task", Placement()) as runner:
-        keys = {key("words", word): word for word in words}
-        runner.run([Unit("shout", shout, runner.missing("words", keys))])
-        return [runner.store.read(entry).decode() for entry in keys]
+        wanted = {key("words", word): word for word in words}
+        runner.run([Unit("shout", shout, runner.missing("words", wanted))])
+        return [runner.store.read(entry).decode() for entry in wanted]
 
 
 def stored(store):
@@ -205,6 +206,22 @@ def test_nothing_is_stored_once_a_file_in_the_key_has_changed(store):
     with pytest.raises(UserError, match=r"loss\.py changed during the run"):
         work()
     assert stored(store) == []
+
+
+def test_code_that_was_edited_after_the_process_began_gets_no_key(monkeypatch):
+    assert Fingerprints().code("svib.steps.train") != Fingerprints().code("svib.steps.predict")
+    monkeypatch.setitem(keys._AT_START, keys.SOURCE / "svib/heads/loss.py", (0, 0))
+    with pytest.raises(UserError, match=r"loss\.py changed during the run"):
+        Fingerprints().code("svib.steps.train")
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"), [("SVIB_STORE", f"{__file__}/store"), ("SVIB_CHECKPOINT_SECONDS", "1m")]
+)
+def test_a_bad_variable_is_named(store, monkeypatch, variable, value):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(UserError, match=variable):
+        stage("a")
 
 
 def test_a_file_that_was_only_touched_has_not_changed(tmp_path):

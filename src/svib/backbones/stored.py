@@ -1,5 +1,6 @@
 """A task's backbone on disk: which model it is, and its weights if they were fine-tuned."""
 
+import re
 from pathlib import Path
 
 import torch
@@ -32,14 +33,12 @@ def open_pretrained(inputs: str, config: BackboneConfig) -> Backbone:
 
 def pinned(config: BackboneConfig) -> BackboneConfig:
     """With the commit that `revision` names now, so that a branch cannot move under a study."""
-    if Path(config.model).is_dir():
+    if Path(config.model).is_dir() or re.fullmatch("[0-9a-f]{40}", config.revision or ""):
         return config
     from huggingface_hub import hf_hub_download
 
-    # Opening the model has just refreshed this file, in a folder that is named after the commit.
-    file = hf_hub_download(
-        config.model, "config.json", revision=config.revision, local_files_only=True
-    )
+    # The cache names a file's folder after its commit.
+    file = hf_hub_download(config.model, "config.json", revision=config.revision)
     return config.model_copy(update={"revision": Path(file).parent.name})
 
 

@@ -58,7 +58,7 @@ class Campaign:
     def __init__(self, runner: Runner, paths: Layout) -> None:
         self._runner, self._paths, self._prints = runner, paths, runner.fingerprints
         self._prints.folder(paths.splits)
-        self.dataset = Dataset.load(paths.splits)
+        self.dataset = runner.once(Dataset.load, paths.splits)
         backbone = identity.of_backbone(self._prints, paths.backbone)
         self._shared = key("", backbone, self._prints.code(attack_units.__name__))
         self._queries = key("queries", self._shared, self._prints.code("svib.attacks.text.queries"))
@@ -86,26 +86,23 @@ class Campaign:
         rows = attacked_rows(config, self.dataset.splits[name])
         size = CHUNKS.get(config.kind, CHUNKS[config.inputs])
         code = self._prints.code(ATTACKS[config.kind]), _library_version(config)
-        weights = {h: self._prints.file(head_file(self._paths.heads, h)) for h in request.heads}
+        own = {
+            head: (self._prints.file(head_file(self._paths.heads, head)), head in request.sources)
+            for head in request.heads
+        }
         for start in range(0, len(rows), size):
-            own = rows[start : start + size]
+            taken = rows[start : start + size]
             if isinstance(config, ImageAttackConfig):
-                keep = min(max(config.keep - start, 0), len(own))
+                keep = min(max(config.keep - start, 0), len(taken))
                 chunk_config: AttackConfig = config.model_copy(update={"keep": keep})
             else:
                 chunk_config = config
-            chunk = Chunk(self._paths, request.name, chunk_config, name, own, self._queries)
+            chunk = Chunk(self._paths, request.name, chunk_config, name, taken, self._queries)
             shared = self._shared, code, identity.of_examples(chunk.examples(self.dataset))
-            direct = [
-                {
-                    head: key("attacks", shared, settings, weights[head], head in request.sources)
-                    for head in request.heads
-                }
-                for variant in range(len(config.variants(request.name)))
-                for settings in [
-                    chunk_config.only(variant).model_dump(exclude={"examples", "heads"})
-                ]
-            ]
+            direct = []
+            for variant in range(len(config.variants(request.name))):
+                settings = chunk_config.only(variant).model_dump(exclude={"examples", "heads"})
+                direct.append({h: key("attacks", shared, settings, *own[h]) for h in own})
             yield Part(request, chunk, direct, [])
 
     def _direct_units(self, parts: Sequence[Part]) -> Iterator[Unit[Any]]:

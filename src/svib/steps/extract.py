@@ -26,7 +26,7 @@ def extract(runner: Runner, paths: Layout) -> None:
     shared = key("", prints.code(__name__), identity.of_backbone(prints, paths.backbone))
     keys: dict[str, list[str]] = {}
     shards: dict[str, Shard] = {}
-    for name, split in Dataset.load(paths.splits).splits.items():
+    for name, split in runner.once(Dataset.load, paths.splits).splits.items():
         for rows in (slice(start, start + SHARD) for start in range(0, len(split), SHARD)):
             keys.setdefault(name, []).append(
                 key("features", shared, array_digest(split.values[rows]))

@@ -20,7 +20,7 @@ from svib.work.units import Results, Site, Unit
 def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> None:
     """`where` names `config` in messages."""
     open_device("cpu")
-    prints, dataset = runner.fingerprints, Dataset.load(paths.splits)
+    prints, dataset = runner.fingerprints, runner.once(Dataset.load, paths.splits)
     train = dataset.splits["train"]
     # Opened even with nothing to tune, so that a wrong model stops the run before any long work.
     check_fit(open_pretrained(dataset.inputs, config), train, where)
@@ -47,7 +47,7 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
 
 def _compute(paths: Layout, config: BackboneConfig, site: Site, parts: dict[str, str]) -> Results:
     assert config.finetune
-    device, dataset = open_device(site.device), Dataset.load(paths.splits)
+    device, dataset = open_device(site.device), site.once(Dataset.load, paths.splits)
     backbone = open_pretrained(dataset.inputs, config).to(device)
     # Storing an entry drops its checkpoint, so the last one has it.
     checkpoints = site.checkpoints({"finetune": list(parts)[-1]})

@@ -22,7 +22,7 @@ SPLITS = ("val", "test")
 
 
 def record_predictions(runner: Runner, paths: Layout, heads: list[str]) -> None:
-    prints, splits = runner.fingerprints, Dataset.load(paths.splits).splits
+    prints, splits = runner.fingerprints, runner.once(Dataset.load, paths.splits).splits
     data = [
         [
             prints.file(features_file(paths.features, name)),

@@ -26,7 +26,7 @@ def train_heads(
     runner: Runner, paths: Layout, grid: list[HeadSpec], shape: HeadConfig, config: TrainConfig
 ) -> list[str]:
     """Write the weights of the heads of `grid`, and name those that diverged."""
-    prints, dataset = runner.fingerprints, Dataset.load(paths.splits)
+    prints, dataset = runner.fingerprints, runner.once(Dataset.load, paths.splits)
     prints.folder(paths.splits)
     width = read_manifest(paths.features)["width"]
     features = prints.file(features_file(paths.features, "train"))

@@ -74,18 +74,25 @@ class Fingerprints:
 
     def code(self, module: str) -> str:
         if module not in self._code:
-            files = {name: self.file(path) for name, path in imported_files(module).items()}
-            self._code[module] = key("code", files)
+            files = imported_files(module)
+            self._code[module] = key("code", {name: self.file(p) for name, p in files.items()})
+            for path in files.values():
+                if _stamp(path) != _AT_START.get(path):
+                    raise _changed(path)
         return self._code[module]
 
     def verify(self) -> None:
         """A late import or a queued job would store an edited file's result under the old key."""
         for path, (stamp, digest) in self._files.items():
             if not path.exists() or (_stamp(path) != stamp and _digest(path) != digest):
-                raise UserError(
-                    f"{path} changed during the run; run it again. To edit while a run goes on, "
-                    "start it with `dvc exp run --temp`"
-                )
+                raise _changed(path)
+
+
+def _changed(path: Path) -> UserError:
+    return UserError(
+        f"{path} changed during the run; run it again. To edit while a run goes on, "
+        "start it with `dvc exp run --temp`"
+    )
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -96,3 +103,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return file_digest(file, "sha256").hexdigest()
+
+
+# A module is imported some time before it is digested, and must not be edited in between.
+_AT_START = {path: _stamp(path) for path in SOURCE.glob("svib/**/*.py") if path.is_file()}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from svib.config.executor import Placement
+from svib.errors import UserError
 from svib.layout import Layout
 from svib.store.checkpoints import checkpoint_seconds
 from svib.store.entries import Store, is_bypassed, store_folder
@@ -19,7 +20,7 @@ from svib.work.units import Item, Site, Unit
 
 class Runner:
     def __init__(self, site: Site, placement: Placement, needs: Needs, handover: Path) -> None:
-        self.store, self.fingerprints = site.store, site.fingerprints
+        self.store, self.fingerprints, self.once = site.store, site.fingerprints, site.once
         self._site, self._needs, self._handover = site, needs, handover
         self._executor = open_executor(placement)
         self._wanted: dict[str, set[str]] = {}
@@ -71,6 +72,12 @@ def running(stage: str, task: str, placement: Placement) -> Iterator[Runner]:
     """A runner for a stage of the project in the current folder."""
     checkpoint_seconds()  # Refuses a bad value before any work.
     name, store = f"{stage}@{task}", Store(store_folder(Path()))
+    try:
+        store.unfinished.mkdir(parents=True, exist_ok=True)
+    except (PermissionError, NotADirectoryError) as error:
+        raise UserError(
+            f"no store can be kept there ({error}); set SVIB_STORE to another folder"
+        ) from None
     identity = Needs(store, Path(), name).name
     # Killing DVC alone leaves its stage running, and two must not write the same outputs.
     with store.lock(identity):
