@@ -1,5 +1,6 @@
 """What every stage script shares. Import it before `svib`."""
 
+import os
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -9,6 +10,9 @@ from pathlib import Path
 # A queued experiment runs in a copy of the project. It must use that copy's code, where an
 # editable install would hand it the workspace's.
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
+# PyTorch's idle threads would otherwise spin for milliseconds, and two experiments on the same
+# cores would each take over ten times as long.
+os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 from svib.config.executor import Placement
 from svib.config.params import Task, load_params
