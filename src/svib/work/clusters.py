@@ -63,7 +63,10 @@ class Slurm(Workers):
             executor.update_parameters(**{"job_name": shares[0].site.stage, **self._options})
             return executor.submit_array(shares)
         except (ValueError, FailedJobError) as error:
-            raise UserError(f"params.yaml: slurm.options: {' '.join(str(error).split())}") from None
+            cause = " ".join(str(error).split())
+            raise UserError(
+                f"the jobs were refused ({cause}); check slurm.options in params.yaml"
+            ) from None
 
     def any_alive(self, jobs: list[Job[Any]]) -> bool:
         # submitit asks sacct, which a cluster without accounting lacks, and then waits for ever.
