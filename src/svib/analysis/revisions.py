@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from svib.analysis.measures import count_column
-from svib.analysis.significance import ALPHA, exact_p, holm
+from svib.analysis.significance import ALPHA, exact_p, holm, is_tested
 
 MEASURES = ("_accuracy", "_success", "_distance", "_log_likelihood", "_calibration_error")
 COLUMNS = [
@@ -34,13 +34,7 @@ def compare_runs(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
 
 
 def measures_of(heads: pd.DataFrame) -> list[str]:
-    return [
-        name
-        for name in heads
-        if name.endswith(MEASURES)
-        and not name.startswith("val_")
-        and not name.endswith("_transfer_accuracy")
-    ]
+    return [name for name in heads if name.endswith(MEASURES) and is_tested(name)]
 
 
 def _rows(a: pd.DataFrame, b: pd.DataFrame) -> Iterator[dict[str, Any]]:

@@ -49,6 +49,11 @@ def holm(p: ArrayLike) -> NDArray[np.float64]:
     return adjusted
 
 
+def is_tested(metric: str) -> bool:
+    """Validation measures chose the settings, and transfer only feeds the worst case."""
+    return not (metric.startswith("val_") or metric.endswith("_transfer_accuracy"))
+
+
 def selected_samples(
     heads: pd.DataFrame, measure: Measure
 ) -> tuple[dict[str, pd.Series], Bootstrap]:
@@ -66,7 +71,7 @@ def compare(heads: pd.DataFrame, measured: dict[str, Measure]) -> pd.DataFrame:
     one family for Holm's correction."""
     rows = []
     for metric, measure in measured.items():
-        if metric.startswith("val_") or metric.endswith("_transfer_accuracy"):
+        if not is_tested(metric):
             continue
         samples, bootstrap = selected_samples(heads, measure)
         for (a, left), (b, right) in permutations(samples.items(), 2):

@@ -22,7 +22,7 @@ INDEX = "index.json"
 # A key is a path, and this one comes from someone else.
 KEY = re.compile(r"[a-z]+/[0-9a-f]+")
 SMALL = "small.zip"
-# DVC spends about as long on each file as on hashing this many bytes.
+# DVC checks each file at every run, and a study has thousands of small entries.
 SMALL_BYTES = 2**18
 
 
