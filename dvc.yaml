@@ -40,6 +40,8 @@ stages:
       - src/svib/formats.py
       - src/svib/heads/stored.py
       - src/svib/invariance.py
+      - src/svib/onednn.py
+      - src/svib/precision.py
       - src/svib/steps/finetune.py
       - src/svib/steps/identity.py
     outs:
@@ -61,6 +63,8 @@ stages:
       - src/svib/features.py
       - src/svib/formats.py
       - src/svib/invariance.py
+      - src/svib/onednn.py
+      - src/svib/precision.py
       - src/svib/steps/extract.py
       - src/svib/steps/identity.py
     outs:
@@ -87,6 +91,8 @@ stages:
       - src/svib/formats.py
       - src/svib/heads
       - src/svib/invariance.py
+      - src/svib/onednn.py
+      - src/svib/precision.py
       - src/svib/steps/predict.py
       - src/svib/steps/train.py
     outs:
@@ -122,10 +128,13 @@ stages:
       - src/svib/heads/bank.py
       - src/svib/heads/index.py
       - src/svib/heads/objectives.py
+      - src/svib/heads/products.py
       - src/svib/heads/sampling.py
       - src/svib/heads/stored.py
       - src/svib/heads/streams.py
       - src/svib/invariance.py
+      - src/svib/onednn.py
+      - src/svib/precision.py
       - src/svib/records.py
       - src/svib/steps/attack.py
       - src/svib/steps/attack_units.py

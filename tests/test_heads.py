@@ -3,14 +3,14 @@ import math
 import pytest
 import torch
 from builders import EVERY_OBJECTIVE, blobs, grid
-from plain import PlainHead, plain_loss, train_plainly
 from torch.distributions import Categorical, Normal, kl_divergence
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+from svib.bench.plain import PlainHead, plain_loss, train_plainly
 from svib.config.heads import HeadConfig, TrainConfig
 from svib.heads import loss as terms
-from svib.heads import training
+from svib.heads import sizing
 from svib.heads.bank import Bank
 from svib.heads.draws import batches, initial_weights
 from svib.heads.objectives import OBJECTIVES, HeadSpec
@@ -101,7 +101,7 @@ def test_a_head_depends_on_neither_its_bank_nor_global_state(monkeypatch):
     heads = grid(seeds=[0, 1, 2], **EVERY_OBJECTIVE)
     together = train(heads)
     torch.manual_seed(99)
-    monkeypatch.setattr(training, "CPU_BANK_WEIGHTS", 1)
+    monkeypatch.setattr(sizing, "CPU_BANK_WEIGHTS", 1)
     assert_close(train(heads[::-1]), together, atol=1e-9, rtol=0)
 
 

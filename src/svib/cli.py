@@ -4,7 +4,9 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
+from svib.bench.catalogue import CASES
 from svib.errors import UserError, explained
 
 
@@ -27,6 +29,26 @@ def parser() -> ArgumentParser:
     about = "remove the stored work that no workspace needs"
     prune = commands.add_parser("prune", help=about, description=about)
     prune.add_argument("--dry-run", action="store_true", help="only say how much would go")
+
+    about = "time svib and the tools it replaces on the same inputs, and check that they agree"
+    option = commands.add_parser("bench", help=about, description=about).add_argument
+    option("cases", metavar="CASE", nargs="*", help=f"any of {', '.join(CASES)} (default: all)")
+    option("--out", metavar="FILE", type=Path, help="also write the results as JSON")
+    option("--quick", action="store_true", help="small sizes, which only show large changes")
+    option("--rounds", metavar="N", type=int, help="of each case (default: 3, or 2 if quick)")
+    option("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    option(
+        "--precision",
+        choices=["float32", "tf32", "bfloat16"],
+        default="float32",
+        help="of our side; the peer keeps float32",
+    )
+    option("--images", metavar="FOLDER", type=Path, help="with a folder of images for each class")
+    option("--texts", metavar="FILE", type=Path, help="JSON Lines with `text` and `label`")
+    option("--image-model", metavar="MODEL", help="a timm model, as in params.yaml")
+    option("--text-model", metavar="MODEL", help="a Hugging Face encoder, as in params.yaml")
+    option("--max-tokens", metavar="N", type=int, help="default: all that the model reads")
+    option("--random-weights", action="store_true", help="of the real shapes; needs no network")
     return root
 
 

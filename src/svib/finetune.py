@@ -17,6 +17,7 @@ from svib.config.backbone import FinetuneConfig
 from svib.data.examples import Examples
 from svib.devices import repeatable_gradients
 from svib.errors import UserError
+from svib.precision import computing_in
 from svib.progress import progress
 from svib.store.checkpoints import Checkpoints
 
@@ -44,7 +45,11 @@ def finetune(
     per_epoch = math.ceil(len(train) / config.batch_size)
     steps = config.epochs * per_epoch
     warm_up = math.ceil(WARM_UP_SHARE * steps)
-    with progress("finetune", steps) as advance, repeatable_gradients(backbone.device):
+    with (
+        progress("finetune", steps) as advance,
+        repeatable_gradients(backbone.device),
+        computing_in(config.precision),
+    ):
         advance(done)
         for step, rows in islice(enumerate(_batches(len(train), config)), done, None):
             share = min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))

@@ -27,5 +27,5 @@ def load_classifier(
         raise UserError(f"{task} has no head named {head}; {choices(head, list(failed.index))}")
     if failed[head]:
         raise UserError(f"{head} diverged in training and has no weights; lower train.lr")
-    backbone = load_backbone(layout.backbone, torch.device(device))
+    backbone = load_backbone(layout.backbone, torch.device(device), portable=True)
     return Classifier(backbone, Bank.stack([load_head(layout.heads, head)]).to(device))

@@ -1,6 +1,6 @@
 """Runs any attack, checks its budget and re-scores what it proposes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from importlib import import_module
 from typing import Any, cast
 
@@ -17,6 +17,7 @@ from svib.classifier import Panel
 from svib.config.attacks import AttackConfig, ImageAttackConfig
 from svib.data.examples import Examples
 from svib.errors import UserError
+from svib.precision import computing_in
 from svib.progress import progress
 from svib.records import with_rounding
 from svib.store.checkpoints import Checkpoints
@@ -24,7 +25,7 @@ from svib.store.checkpoints import Checkpoints
 # Imported on use: the libraries take seconds to load and may not be installed.
 ATTACKS = {
     "fgs": "svib.attacks.image.gradient",
-    "pgd": "svib.attacks.image.gradient",
+    "pgd": "svib.attacks.image.pgd",
     "autoattack": "svib.attacks.image.autoattack",
     "cw": "svib.attacks.image.cw",
     "torchattacks": "svib.attacks.image.library",
@@ -65,26 +66,38 @@ def attack_heads(
     journal = Journal(checkpoints or Checkpoints(), sheet, panel.names)
     right = torch.from_numpy(sheet.clean_prediction()) == labels
     is_source = torch.tensor([head in sources for head in panel.names])
-    todo = right & ~torch.from_numpy(sheet.proposed().all(0))
+
+    def todo() -> torch.Tensor:
+        return right & ~torch.from_numpy(sheet.proposed().all(0))
+
+    def record(proposal: Proposal[Any], precision: str) -> None:
+        variant, heads, rows = proposal.variant, proposal.heads.numpy(), proposal.rows.numpy()
+        attacked = examples[rows]
+        found = _describe(proposal, attacked, config)
+        found["distance"] = _checked(name, budgets[variant], attacked, proposal)
+        features = encode(panel.backbone, proposal.inputs)
+        prediction = found["prediction"] = panel.judge(
+            features, attacked.ids, proposal.heads
+        ).numpy()
+        found["pixels"][prediction == attacked.labels] = None
+        found["features"] = np.full(len(rows), None)
+        for i in np.flatnonzero(is_source[heads]):
+            found["features"][i] = features[i].cpu().numpy().copy()
+        kept = sheet.lacks(variant, heads, rows)
+        if precision != "float32" and config.access != "one_step":
+            kept &= ~_stopped_short(config, panel, proposal, attacked, prediction, precision)
+        sheet.write(variant, heads[kept], rows[kept], **{k: v[kept] for k, v in found.items()})
 
     with progress(label, int(right.sum())) as advance:
-        advance(int((right & ~todo).sum()))
-        work: Assignment[Any] = Assignment(
-            cast(Any, clean), labels, todo, is_source, advance, journal.held, journal.tick
-        )
-        for proposal in attack.propose(config, panel, work):
-            variant, heads, rows = proposal.variant, proposal.heads.numpy(), proposal.rows.numpy()
-            attacked = examples[rows]
-            found = _describe(proposal, attacked, config)
-            found["distance"] = _checked(name, budgets[variant], attacked, proposal)
-            features = encode(panel.backbone, proposal.inputs)
-            prediction = panel.judge(features, attacked.ids, proposal.heads).numpy()
-            found["pixels"][prediction == attacked.labels] = None
-            found["features"] = np.full(len(rows), None)
-            for i in np.flatnonzero(is_source[heads]):
-                found["features"][i] = features[i].cpu().numpy().copy()
-            sheet.write(variant, heads, rows, prediction=prediction, **found)
-            journal.tick()
+        advance(int((right & ~todo()).sum()))
+        # What lower precision leaves open is attacked again in float32.
+        for precision in dict.fromkeys([config.precision, "float32"]):
+            work: Assignment[Any] = Assignment(
+                cast(Any, clean), labels, todo(), is_source, advance, journal.held, journal.tick
+            )
+            for proposal in _each_in(precision, attack.propose(config, panel, work)):
+                record(proposal, precision)
+                journal.tick()
     # An example that an attack skipped would pass for a robust one.
     if (sheet.proposed() != right.numpy()).any():
         raise RuntimeError(f"{name} did not propose exactly the examples that it was assigned")
@@ -94,6 +107,37 @@ def attack_heads(
     ]
 
 
+def _each_in(precision: str, proposals: Iterator[Proposal[Any]]) -> Iterator[Proposal[Any]]:
+    """Only the attack computes in `precision`, and not the judge who runs in between."""
+    while True:
+        with computing_in(precision):
+            proposal = next(proposals, None)
+        if proposal is None:
+            return
+        yield proposal
+
+
+def _stopped_short(
+    config: AttackConfig,
+    panel: Panel,
+    proposal: Proposal[Any],
+    attacked: Examples,
+    prediction: NDArray[Any],
+    precision: str,
+) -> NDArray[np.bool_]:
+    """Proposals that succeed in `precision` alone. Their heads would pass for robust."""
+
+    def succeeds(classes: NDArray[Any]) -> NDArray[np.bool_]:
+        target = config.target_class()
+        return np.asarray(classes != attacked.labels if target is None else classes == target)
+
+    if (real := succeeds(prediction)).all():
+        return ~real
+    with computing_in(precision):
+        features = encode(panel.backbone, proposal.inputs)
+        return ~real & succeeds(panel.judge(features, attacked.ids, proposal.heads).numpy())
+
+
 def _describe(proposal: Proposal[Any], attacked: Examples, config: AttackConfig) -> dict[str, Any]:
     """The columns that come from the proposal alone, with a value for each of its inputs."""
     found: dict[str, Any] = {"pixels": np.full(len(attacked), None)}
@@ -101,12 +145,12 @@ def _describe(proposal: Proposal[Any], attacked: Examples, config: AttackConfig)
         for i in np.flatnonzero(proposal.rows < config.keep):
             found["pixels"][i] = proposal.inputs[i].cpu().numpy().copy()
     if proposal.queries is not None:
-        found["queries"] = proposal.queries
+        found["queries"] = np.array(proposal.queries)
     if proposal.clean_gradient is not None:
         found["clean_gradient"] = proposal.clean_gradient.numpy()
     if attacked.is_text:
         found["text"] = np.array(proposal.inputs, object)
-        found["words_changed"] = list(map(share_changed, attacked.values, proposal.inputs))
+        found["words_changed"] = np.array([*map(share_changed, attacked.values, proposal.inputs)])
     return found
 
 

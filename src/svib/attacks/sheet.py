@@ -43,6 +43,9 @@ class Sheet:
     def proposed(self) -> NDArray[np.bool_]:
         return np.asarray(pd.notna(self._columns["distance"]))
 
+    def lacks(self, variant: int, heads: Any, rows: Any) -> NDArray[np.bool_]:
+        return np.asarray(np.isnan(self._columns["distance"][variant, heads, rows]))
+
     def result(self, variant: int, head: int) -> Result:
         budget = self._budgets[variant]
         threat = {"norm": np.array([budget.norm], object), "budget": np.array(float(budget.limit))}

@@ -27,7 +27,9 @@ class Backbone(nn.Module):
         """How many inputs keep the device busy without filling its memory."""
         raise NotImplementedError
 
-    def freeze(self) -> Self:
+    def freeze(self, portable: bool = False) -> Self:
+        """Fix the weights for good. A `portable` backbone keeps to PyTorch's public operators,
+        so that it can be exported or differentiated twice."""
         return self.requires_grad_(False).eval()
 
 

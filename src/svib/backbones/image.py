@@ -5,15 +5,16 @@ from typing import Any, Self
 
 import timm
 import torch
-from timm.layers.conv_bn_act import ConvNormAct
-from timm.layers.norm_act import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svib.backbones.base import Backbone
+from svib.backbones.folding import fold
+from svib.backbones.packed import pack
 from svib.config.backbone import BackboneConfig
+from svib.precision import lowered
 
-CPU_BATCH_PIXELS = 2**20
+CPU_BATCH_PIXELS = 2**19
 GPU_BATCH_PIXELS = 2**22
 
 
@@ -51,8 +52,7 @@ class ImageBackbone(Backbone):
             return self.forward(torch.cat([pixels, pixels.detach()]))[:1]
         # A grey image broadcasts to three channels here.
         inputs = (resize(pixels.to(self.mean), self.size) - self.mean) / self.std
-        features: Tensor = self.model(inputs.contiguous(memory_format=torch.channels_last))
-        return features
+        return lowered(self.model, inputs.contiguous(memory_format=torch.channels_last))
 
     def train(self, mode: bool = True) -> Self:
         """Fine-tuning keeps the pretrained BatchNorm statistics."""
@@ -62,18 +62,16 @@ class ImageBackbone(Backbone):
                 module.eval()
         return self
 
-    def freeze(self) -> Self:
+    def freeze(self, portable: bool = False) -> Self:
         super().freeze()
-        # Only in this block is it certain that nothing else reads the convolution's output.
-        for block in [module for module in self.modules() if type(module) is ConvNormAct]:
-            if isinstance(block.bn, BatchNormAct2d):
-                block.conv = nn.utils.fuse_conv_bn_eval(block.conv, block.bn)
-                block.bn = block.bn.act
+        rectified = fold(self.model, relu=not portable)
+        if not portable:
+            pack(self.model, rectified)
         for layer in self.modules() if self.device.type == "cpu" else ():
             if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1):
                 # The same sum, but PyTorch no longer picks its kernel by the size of the batch.
                 layer.dilation = (2, 2)
-        return self
+        return super().freeze()
 
 
 def resize(pixels: Tensor, size: int) -> Tensor:

@@ -50,11 +50,11 @@ def weights_bytes(backbone: Backbone) -> bytes:
     return save({key: value.cpu().contiguous() for key, value in backbone.state_dict().items()})
 
 
-def load_backbone(folder: Path, device: torch.device) -> Backbone:
+def load_backbone(folder: Path, device: torch.device, portable: bool = False) -> Backbone:
     """The stored backbone, frozen."""
     manifest = read_manifest(folder)
     config = BackboneConfig.model_validate(manifest["backbone"])
     backbone = open_pretrained(manifest["inputs"], config)
     if config.finetune:
         backbone.load_state_dict(load_file(folder / WEIGHTS))
-    return backbone.to(device).freeze()
+    return backbone.to(device).freeze(portable)

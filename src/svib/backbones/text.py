@@ -10,9 +10,11 @@ from transformers import AutoModel, AutoTokenizer
 
 from svib.backbones import bert
 from svib.backbones.base import Backbone
+from svib.backbones.packed import pack
 from svib.backbones.tokens import Tokenizer, Tokens
 from svib.config.backbone import BackboneConfig
 from svib.invariance import padded, whole_blocks
+from svib.precision import lowered
 
 # Tokens times width in one pass. On a CPU the activations should stay in the cache.
 CPU_BATCH_VALUES = 2**19
@@ -50,6 +52,11 @@ class TextBackbone(Backbone):
     def batch_size(self) -> int:
         return 1024  # `encode` cuts it further, by length.
 
+    def freeze(self, portable: bool = False) -> Self:
+        if not portable:
+            pack(self.model)
+        return super().freeze()
+
     def forward(self, texts: Sequence[str]) -> Tensor:
         if isinstance(texts, str):
             raise TypeError("expected a list of strings; wrap a single text in a list")
@@ -81,8 +88,11 @@ class TextBackbone(Backbone):
         ids, mask = (
             torch.from_numpy(array).to(self.device, non_blocking=True) for array in (filled, real)
         )
-        if bert.is_plain_bert(self.model.config):
-            first = bert.first_token_state(self.model, ids, mask)
+        return lowered(self._features, ids, mask)
+
+    def _features(self, ids: Tensor, mask: Tensor) -> Tensor:
+        if stack := bert.layers(self.model):
+            first = bert.first_token_state(self.model.embeddings(input_ids=ids), stack, mask)
         else:
             first = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state[:, 0]
         pooler = getattr(self.model, "pooler", None)

@@ -11,6 +11,7 @@ from svib.config.section import (
     Count,
     NonNegative,
     Positive,
+    Precision,
     Section,
     Seed,
     choices,
@@ -28,6 +29,7 @@ class AttackConfig(Section):
     kind: str
     examples: Count
     heads: Literal["all", "selected"]
+    precision: Precision = "float32"
 
     @property
     def access(self) -> Access:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from svib.config.section import Count, NonNegative, Positive, Section, Seed
+from svib.config.section import Count, NonNegative, Positive, Precision, Section, Seed
 
 
 class FinetuneConfig(Section):
@@ -13,6 +13,7 @@ class FinetuneConfig(Section):
     lr: Positive = 3e-5
     weight_decay: NonNegative = 0.01
     seed: Seed = 0
+    precision: Precision = "float32"
 
 
 class BackboneConfig(Section):
@@ -21,3 +22,4 @@ class BackboneConfig(Section):
     size: Count | None = None
     max_tokens: Annotated[int, Field(ge=3)] | None = None
     finetune: FinetuneConfig | None = None
+    precision: Precision = "float32"

@@ -12,6 +12,7 @@ from svib.config.section import (
     Count,
     NonNegative,
     Positive,
+    Precision,
     Section,
     Seed,
     refuse_unknown,
@@ -49,6 +50,7 @@ class TrainConfig(Section):
     lr_decay: Annotated[float, Field(gt=0, le=1)] = 0.97
     lr_decay_every: Count = 2
     vceb_rate: Literal["exact", "sampled"] = "exact"
+    precision: Precision = "float32"
 
 
 class GridConfig(Section):

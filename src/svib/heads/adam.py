@@ -1,53 +1,89 @@
 """Fused Adam on a bank, with a state that can be saved and restored head by head."""
 
+from functools import partial
+from typing import Any
+
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from svib.arrays import prefixed, section
 from svib.heads.bank import Bank, Weights
+from svib.heads.products import Update, is_wide
 from svib.invariance import BLOCK, whole_blocks
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
+EPSILON = 1e-8
 
 
 class BankAdam:
-    """`lr` is read at each step. The moments are those after `steps` steps, once restored."""
+    """`lr` is read at each step. The moments are those after `steps` steps, once restored.
+
+    The backward pass calls `updates` for the wide layers, and `step` moves the rest.
+    """
 
     def __init__(self, bank: Bank, lr: Tensor, betas: tuple[float, float], steps: int) -> None:
         self._weights = dict(bank.requires_grad_().weights.items())
-        self._leaves = {
-            name: _in_whole_blocks(value) if value.is_cpu and value[0].numel() % BLOCK else value
-            for name, value in self._weights.items()
-        }
-        self._adam = torch.optim.Adam(
-            self._leaves.values(), lr, betas, fused=True, capturable=lr.is_cuda
-        )
-        for leaf in self._leaves.values():
-            count = torch.tensor(min(steps, 2**24), dtype=torch.float32, device=leaf.device)
-            self._adam.state[leaf] = {"step": count, **{m: torch.zeros_like(leaf) for m in MOMENTS}}
+        self._lr, self._betas = lr, betas
+        count = torch.tensor(min(steps, 2**24), dtype=torch.float32, device=lr.device)
+        self._moments: dict[str, list[Tensor]] = {}
+        self._leaves: dict[str, Tensor] = {}
+        self.updates: dict[str, Update] = {}
+        for name, value in self._weights.items():
+            wide = is_wide(value)
+            ragged = value.is_cpu and not wide and value[0].numel() % BLOCK
+            leaf = _in_whole_blocks(value) if ragged else value
+            self._moments[name] = [torch.zeros_like(leaf) for _ in MOMENTS]
+            if wide:
+                parts = zip(value.detach(), *self._moments[name], strict=True)
+                self.updates[name] = partial(self._update, [(*p, count.clone()) for p in parts])
+            else:
+                self._leaves[name] = leaf
+        self._counts = [count.clone() for _ in self._leaves]
 
     def step(self) -> None:
-        self._adam.step()
-        for name, value in self._weights.items():
-            if self._leaves[name] is value:
-                value.grad = None
-            elif value.grad is not None:
-                value.grad.zero_()
+        leaves = list(self._leaves.values())
+        first, second = map(list, zip(*map(self._moments.get, self._leaves), strict=True))
+        self._adam(leaves, [leaf.grad for leaf in leaves], first, second, self._counts)
+        for name, leaf in self._leaves.items():
+            if leaf is self._weights[name]:
+                leaf.grad = None
+            elif leaf.grad is not None:
+                leaf.grad.zero_()
+
+    def _update(self, heads: list[tuple[Tensor, ...]], head: int, gradient: Tensor) -> None:
+        weight, first, second, count = heads[head]
+        self._adam([weight], [gradient], [first], [second], [count])
+
+    @torch.no_grad()
+    def _adam(self, *tensors: list[Any]) -> None:
+        weights, gradients, first, second, counts = tensors
+        adam(
+            *(weights, gradients, first, second, [], counts),
+            lr=self._lr,
+            beta1=self._betas[0],
+            beta2=self._betas[1],
+            eps=EPSILON,
+            weight_decay=0,
+            amsgrad=False,
+            maximize=False,
+            fused=True,
+            capturable=self._lr.is_cuda,
+        )
 
     def state(self, head: int) -> Weights:
         """One head's weights and moments, as views."""
         state = prefixed("weights", {name: w.detach()[head] for name, w in self._weights.items()})
         for name, value in self._weights.items():
-            for moment in MOMENTS:
-                flat = self._adam.state[self._leaves[name]][moment].view(-1)
-                state[f"{moment}/{name}"] = flat[: value.numel()].view_as(value)[head]
+            for moment, stored in zip(MOMENTS, self._moments[name], strict=True):
+                state[f"{moment}/{name}"] = stored.view(-1)[: value.numel()].view_as(value)[head]
         return state
 
     def is_finite(self, head: int) -> bool:
         # A gradient that overflows when squared leaves its weight finite, but stuck for good.
         state = self.state(head)
         parts = (*section("weights", state).values(), *section("exp_avg_sq", state).values())
-        return bool(torch.stack([part.isfinite().all() for part in parts]).all())
+        return bool(torch.stack([end for part in parts for end in part.aminmax()]).isfinite().all())
 
 
 def _in_whole_blocks(weight: Tensor) -> Tensor:

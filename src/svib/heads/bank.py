@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
+from svib.heads.products import Update, affine
 from svib.invariance import padded, softplus
 
 Weights = dict[str, Tensor]
@@ -25,6 +26,7 @@ class Bank(nn.Module):
         )
         self.samples = int(stacked["samples"][0]) if "samples" in stacked else 0
         self.depth = sum(name.startswith("hidden") for name in stacked) // 2
+        self.updates: dict[str, Update] = {}  # The optimiser's, while the bank trains.
 
     @classmethod
     def stack(cls, heads: Sequence[Weights]) -> "Bank":
@@ -52,6 +54,13 @@ class Bank(nn.Module):
     def classify(self, latent: Tensor) -> Tensor:
         return self._affine("classifier", latent)
 
+    def centres(self, one_hot: Tensor) -> Tensor | None:
+        """The means of the class marginal; None stands for the standard one."""
+        if "class_means" not in self.weights:
+            return None
+        # A product, because the gradient of indexing is summed in a varying order on CUDA.
+        return affine(one_hot, self.weights["class_means"], None, self.updates.get("class_means"))
+
     def forward(self, features: Tensor) -> Tensor:
         """Predict from the mean: [batch, width] to logits [heads, batch, classes]."""
         latent = padded(features).expand(len(self), -1, -1)
@@ -76,5 +85,6 @@ class Bank(nn.Module):
         return values
 
     def _affine(self, layer: str, values: Tensor) -> Tensor:
-        bias = self.weights[f"{layer}_bias"].unsqueeze(1)
-        return torch.baddbmm(bias, values, self.weights[f"{layer}_weight"])
+        name = f"{layer}_weight"
+        bias = self.weights[f"{layer}_bias"]
+        return affine(values, self.weights[name], bias, self.updates.get(name))

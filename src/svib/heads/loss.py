@@ -53,8 +53,7 @@ def loss(
 
     classes = torch.arange(log_p.shape[-1], device=labels.device)
     one_hot = (labels.unsqueeze(-1) == classes).to(log_p.dtype)
-    # A product, because the gradient of indexing is summed in a varying order on CUDA.
-    centre = one_hot @ bank.weights["class_means"] if "class_means" in bank.weights else None
+    centre = bank.centres(one_hot)
     if sampled_rate and centre is not None:
         rate = log_ratio(latent - centre, noise, scale)
     else:

@@ -1,6 +1,7 @@
 """Training a grid of heads, a bank at a time."""
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,13 +17,10 @@ from svib.heads.draws import batches, initial_weights
 from svib.heads.loss import Coefficients, coefficients, loss
 from svib.heads.objectives import HeadSpec
 from svib.heads.replay import Replay
+from svib.heads.sizing import Sizer
+from svib.precision import computing_in
 from svib.progress import Advance, progress
 from svib.store.checkpoints import Checkpoints
-
-# A step is bound by the optimiser's memory traffic, so on a CPU a bank should fit the cache.
-CPU_BANK_WEIGHTS = 1_500_000
-# Weights, two moments and up to three sets of gradients then take a quarter of a GPU.
-GPU_BYTES_PER_WEIGHT = 96
 
 
 @dataclass(frozen=True)
@@ -49,17 +47,18 @@ def train_grid(
         weights = initial_weights(shape, data.features.shape[1], data.classes, seed)
         return {name: value.to(data.features) for name, value in weights.items()}
 
-    capacity = _bank_capacity(initial(heads[0].seed), data.features.device)
+    sizer = Sizer(sum(w.numel() for w in initial(heads[0].seed).values()), data.features.device)
+    total = config.epochs * math.ceil(len(data.labels) / config.batch_size)
     with progress("train", len(heads) * config.epochs) as advance:
-        for steps, group in _groups(heads, capacity, checkpoints):
-            # One head alone would take another routine for its products, so it gets a twin.
-            members = group * 2 if len(group) == 1 < capacity and data.features.is_cpu else group
-            starts = [dict(initial(head.seed)) for head in members]
+        for steps, group in _groups(heads, sizer, checkpoints):
+            starts = [dict(initial(head.seed)) for head in group]
             if group[0].marginal != "class":
                 for start in starts:
                     del start["class_means"]
-            bank = Bank.stack(starts)
-            sound = _train_bank(bank, members, steps, data, config, checkpoints, advance)
+            bank, began = Bank.stack(starts), time.perf_counter()
+            with computing_in(config.precision):
+                sound = _train_bank(bank, group, steps, data, config, checkpoints, advance)
+            sizer.record((time.perf_counter() - began) / len(group) / max(1, total - steps))
             for index, head in enumerate(group):
                 weights = bank.head(index)
                 if shape.predict != "mean" and head.marginal:
@@ -73,15 +72,8 @@ def bank_order(head: HeadSpec) -> tuple[bool, int]:
     return head.marginal == "class", head.seed
 
 
-def _bank_capacity(head: Weights, device: torch.device) -> int:
-    room = CPU_BANK_WEIGHTS
-    if device.type == "cuda":
-        room = torch.cuda.get_device_properties(device).total_memory // GPU_BYTES_PER_WEIGHT
-    return max(1, room // sum(value.numel() for value in head.values()))
-
-
 def _groups(
-    heads: Sequence[HeadSpec], capacity: int, checkpoints: Checkpoints
+    heads: Sequence[HeadSpec], sizer: Sizer, checkpoints: Checkpoints
 ) -> Iterator[tuple[int, list[HeadSpec]]]:
     """Banks of heads that a stopped run left after the same number of steps, with that number."""
     alike: dict[tuple[int, bool], list[HeadSpec]] = {}
@@ -91,9 +83,10 @@ def _groups(
             head
         )
     for (steps, _), group in alike.items():
-        count = math.ceil(len(group) / capacity)
-        for part in range(count):
-            yield steps, group[part * len(group) // count : (part + 1) * len(group) // count]
+        while group:
+            size = math.ceil(len(group) / math.ceil(len(group) / sizer.capacity))
+            yield steps, group[:size]
+            del group[:size]
 
 
 def _train_bank(
@@ -116,6 +109,7 @@ def _train_bank(
     total = data.features.new_zeros(len(heads))
     lr = data.features.new_tensor(config.lr)
     optimiser = BankAdam(bank, lr, config.adam_betas, done)
+    bank.updates = optimiser.updates
     states = {}
     for index, head in enumerate(heads):
         states[head.name] = optimiser.state(index) | {"loss": total[index]}

@@ -5,33 +5,39 @@ from functools import partial
 from svib.arrays import pack, unpack
 from svib.backbones.base import encode, raw_inputs
 from svib.backbones.stored import load_backbone
+from svib.config.backbone import BackboneConfig
 from svib.data.examples import Dataset
 from svib.devices import open_device
 from svib.features import save_features
+from svib.formats import read_manifest
 from svib.layout import Layout
+from svib.precision import computing_in
 from svib.steps import identity
 from svib.store.keys import array_digest, key
 from svib.work.runner import Runner
 from svib.work.units import Results, Site, Unit
 
-# The most that a kill can lose: about three minutes of BERT-base on two cores.
+# The most that a kill can lose: about a minute of BERT-base on two cores.
 SHARD = 500
 
-Shard = tuple[str, slice]
+Shard = tuple[str, slice, str]
 
 
 def extract(runner: Runner, paths: Layout) -> None:
     prints = runner.fingerprints
     prints.folder(paths.splits)
     shared = key("", prints.code(__name__), identity.of_backbone(prints, paths.backbone))
+    asked = BackboneConfig.model_validate(read_manifest(paths.backbone)["backbone"]).precision
     keys: dict[str, list[str]] = {}
     shards: dict[str, Shard] = {}
     for name, split in runner.once(Dataset.load, paths.splits).splits.items():
+        # Heads are scored on the float32 features that the attacks' judge sees.
+        precision = asked if name == "train" else "float32"
         for rows in (slice(start, start + SHARD) for start in range(0, len(split), SHARD)):
             keys.setdefault(name, []).append(
-                key("features", shared, array_digest(split.values[rows]))
+                key("features", shared, precision, array_digest(split.values[rows]))
             )
-            shards[keys[name][-1]] = name, rows
+            shards[keys[name][-1]] = name, rows, precision
     missing = runner.missing("feature shards", shards, local=True)
     compute = partial(_compute, paths)
     runner.run(Unit("extract", compute, {k: shard}) for k, shard in missing.items())
@@ -45,6 +51,7 @@ def extract(runner: Runner, paths: Layout) -> None:
 def _compute(paths: Layout, site: Site, shards: dict[str, Shard]) -> Results:
     backbone = site.once(load_backbone, paths.backbone, open_device(site.device))
     splits = site.once(Dataset.load, paths.splits).splits
-    for entry, (split, rows) in shards.items():
-        features = encode(backbone, raw_inputs(splits[split][rows]))
+    for entry, (split, rows, precision) in shards.items():
+        with computing_in(precision):
+            features = encode(backbone, raw_inputs(splits[split][rows]))
         yield entry, pack({"features": features.cpu().numpy()})

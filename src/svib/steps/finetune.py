@@ -29,7 +29,8 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
     if config.finetune:
         prints.folder(paths.splits)
         inputs = identity.of_model(prints, config.model), identity.of_examples(train)
-        shared = prints.code(__name__), config.model_dump(), inputs, len(dataset.classes)
+        settings = config.model_dump(exclude={"precision"})  # That one is for extraction.
+        shared = prints.code(__name__), settings, inputs, len(dataset.classes)
         weights, classifier = (key("backbones", shared, part) for part in (WEIGHTS, PRETRAINED))
         files = {
             weights: paths.backbone / WEIGHTS,

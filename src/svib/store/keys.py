@@ -14,14 +14,13 @@ from numpy.typing import NDArray
 from svib.errors import UserError
 
 SOURCE = Path(__file__).resolve().parents[2]
-PRECISION = "float32"
 # Messages, paths, validation and bookkeeping, which cannot change a result.
 INERT = re.compile(r"svib\.(errors|layout|progress|config\.section|(store|work)\..+)")
 
 
 def key(kind: str, *parts: Any) -> str:
     """`parts` hold, as JSON values, all that the result depends on."""
-    text = json.dumps([PRECISION, *parts], sort_keys=True)
+    text = json.dumps(parts, sort_keys=True)
     return f"{kind}/{sha256(text.encode()).hexdigest()[:32]}"
 
 

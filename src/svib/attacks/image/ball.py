@@ -26,13 +26,19 @@ class Ball:
             offset = unit(offset) * _length(offset).clamp(max=self.radius)
         return (clean + offset).clamp(0, 1)
 
-    def step(self, pixels: Tensor, gradient: Tensor, share: float, clean: Tensor) -> Tensor:
-        """Move by `share` of the radius."""
-        return self.project(pixels + share * self.radius * self.direction(gradient), clean)
+    def step(
+        self, pixels: Tensor, gradient: Tensor, share: float | Tensor, clean: Tensor
+    ) -> Tensor:
+        """Move by `share` of the radius: one number, or one for each image."""
+        length = torch.as_tensor(share * self.radius, dtype=pixels.dtype).to(pixels.device)
+        return self.project(pixels + length * self.direction(gradient), clean)
 
-    def random_start(self, clean: Tensor, generator: torch.Generator) -> Tensor:
+    def random_start(self, clean: Tensor, seed: int, restart: int) -> Tensor:
         """The same offset for every image, so that an image's place in a batch does not matter."""
-        offset = (2 * torch.rand(1, *clean.shape[1:], generator=generator) - 1).to(clean)
+        generator = torch.Generator().manual_seed(seed)
+        for _ in range(restart):
+            draw = torch.rand(1, *clean.shape[1:], generator=generator)
+        offset = (2 * draw - 1).to(clean)
         offset = offset if self.norm == "linf" else unit(offset)
         return self.project(clean + self.radius * offset, clean)
 

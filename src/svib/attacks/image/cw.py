@@ -11,6 +11,7 @@ from svib.arrays import Arrays
 from svib.attacks.base import Assignment, Budget, Proposal
 from svib.attacks.image.budget import norm_ball
 from svib.attacks.image.losses import rounding_margin
+from svib.backbones.packed import row_gradient
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig
 from svib.invariance import squared_length
@@ -103,7 +104,7 @@ class Search:
         pixels, steps = self.pixels.detach().requires_grad_(), self._config.steps
         short = self._shortfall(self._classify(pixels)).relu()
         squared = squared_length(pixels - self._clean)
-        (gradient,) = torch.autograd.grad((squared + self.c * short).sum(), pixels)
+        gradient = row_gradient((squared + self.c * short).sum(), pixels, short != 0)
         short, squared = short.detach(), squared.detach()
         # Early successes may be left over from the last c.
         self.reached |= (short == 0) & (step >= steps // 2)

@@ -17,6 +17,7 @@ from svib.attacks.text.search import Answers, Attempt, Recipe, Search, search
 from svib.backbones.text import TextBackbone
 from svib.backbones.tokens import Tokens
 from svib.classifier import Panel
+from svib.precision import current
 
 # Examples searched at once, to fill batches once few heads are left.
 CPU_EXAMPLES = 4
@@ -24,7 +25,7 @@ GPU_EXAMPLES = 32
 MAX_SEEN_VALUES = 2**26
 
 Features = dict[bytes, NDArray[np.float32]]
-"""By the digest of a token sequence."""
+"""By the precision and the digest of a token sequence."""
 
 Memory = dict[bytes, NDArray[np.float32]]
 """Every head's logits for the token sequences that one example's search has asked about. Texts
@@ -37,6 +38,7 @@ def ask(
     """Logits [texts, draws, heads, classes] for each request. With `shelve`, a search's first
     request, which is the same for every head, goes through the panel's shelf."""
     backbone = cast(TextBackbone, panel.backbone)
+    precision = current().encode()
     new: list[tuple[Memory, bytes]] = []
     sequences: dict[bytes, Tokens] = {}
     features: Features = {}
@@ -44,7 +46,7 @@ def ask(
     for memory, texts in requests:
         distinct = list(dict.fromkeys(texts))
         tokenised = backbone.tokenize(distinct)
-        digests = [sha256(array("I", tokens)).digest() for tokens in tokenised]
+        digests = [precision + sha256(array("I", tokens)).digest() for tokens in tokenised]
         own = dict(zip(digests, tokenised, strict=True))
         if shelve and not memory:
             features |= _shelved(panel, own)

@@ -1,34 +1,34 @@
-"""Backbones of the real shapes with random weights, for machines without a network."""
+"""Models of the real shapes with random weights, for machines without a network."""
 
 import re
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
 from transformers import AutoTokenizer, BertConfig, BertModel
 
-from svib.backbones.image import ImageBackbone
-from svib.backbones.text import TextBackbone
-
 BERTS = {"tiny": (2, 128), "base": (12, 768)}
 
 
-def random_inception(size):
+def random_inception(pixels: torch.Tensor) -> Any:
+    """Random weights need statistics of their own, or the features fade to nothing. They are
+    those of `pixels`."""
     torch.manual_seed(0)
     model = timm.create_model("inception_v3").train()
-    # Random weights need statistics of their own, or the features fade to nothing.
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
     with torch.no_grad():
-        model(torch.rand(16, 3, size, size) * 2 - 1)
-    return ImageBackbone(model, size)
+        model(pixels * 2 - 1)
+    return model.eval()
 
 
-def random_bert(name, texts, max_tokens):
-    """Its vocabulary is the common words of `texts`, and single characters for the rest."""
+def random_bert(name: str, texts: Iterable[str]) -> tuple[Any, Any]:
+    """A model and its tokenizer, which knows the common words of `texts` and spells the rest."""
     torch.manual_seed(0)
     layers, width = BERTS[name]
     words = Counter(word for text in texts for word in re.findall(r"\w+|\S", text.lower()))
@@ -46,4 +46,4 @@ def random_bert(name, texts, max_tokens):
         Path(folder, "vocab.txt").write_bytes("\n".join(vocabulary).encode())
         config.save_pretrained(folder)
         tokenizer = AutoTokenizer.from_pretrained(folder)
-    return TextBackbone(BertModel(config), tokenizer, max_tokens)
+    return BertModel(config), tokenizer

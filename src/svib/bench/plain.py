@@ -1,24 +1,31 @@
 """One head written the usual way: the oracle of the bank's tests, and its peer in benchmarks."""
 
 import math
+from collections.abc import Callable, Iterable
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.distributions import Categorical, Normal, kl_divergence
 from torch.nn import functional as F
 
+from svib.config.heads import TrainConfig
+from svib.heads.bank import Weights
+from svib.heads.objectives import HeadSpec
+
 
 class PlainHead(nn.Module):
-    def __init__(self, weights):
+    def __init__(self, weights: Weights) -> None:
         super().__init__()
         self.layers = nn.ModuleDict()
         for name in [key.removesuffix("_bias") for key in weights if key.endswith("_bias")]:
-            self.layers[name] = nn.Linear(*weights[f"{name}_weight"].shape)
-            self.layers[name].weight.data = weights[f"{name}_weight"].T.contiguous().clone()
-            self.layers[name].bias.data = weights[f"{name}_bias"].clone()
-        self.class_means = nn.Parameter(weights["class_means"].clone())
+            weight = weights[f"{name}_weight"]
+            self.layers[name] = layer = nn.Linear(len(weight), weight.shape[1], device="meta")
+            layer.weight = nn.Parameter(weight.T.contiguous().clone())
+            layer.bias = nn.Parameter(weights[f"{name}_bias"].clone())
+        if "class_means" in weights:
+            self.class_means = nn.Parameter(weights["class_means"].clone())
 
-    def encode(self, x):
+    def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
         for name in sorted(name for name in self.layers if name.startswith("hidden")):
             x = self.layers[name](x).relu()
         mean = self.layers["mean"](x)
@@ -26,11 +33,20 @@ class PlainHead(nn.Module):
             return mean, F.softplus(self.layers["scale"](x)) + 1e-8
         return mean, torch.ones_like(mean)
 
-    def forward(self, x):
-        return self.layers["classifier"](self.encode(x)[0])
+    def forward(self, x: Tensor) -> Tensor:
+        logits: Tensor = self.layers["classifier"](self.encode(x)[0])
+        return logits
 
 
-def plain_loss(model, head, x, y, noise, epoch, config):
+def plain_loss(
+    model: PlainHead,
+    head: HeadSpec,
+    x: Tensor,
+    y: Tensor,
+    noise: Tensor,
+    epoch: int,
+    config: TrainConfig,
+) -> Tensor:
     mean, scale = model.encode(x)
     bottleneck = head.objective in ("vib", "svib", "vceb", "svceb")
     z = mean + scale * noise if bottleneck else mean
@@ -55,9 +71,15 @@ def plain_loss(model, head, x, y, noise, epoch, config):
     return total
 
 
-def train_plainly(model, head, config, batches_of, **adam):
+def train_plainly(
+    model: PlainHead,
+    head: HeadSpec,
+    config: TrainConfig,
+    batches_of: Callable[[int], Iterable[tuple[Tensor, Tensor, Tensor]]],
+    fused: bool | None = None,
+) -> PlainHead:
     """`batches_of(epoch)` gives features, labels and noise."""
-    optimiser = torch.optim.Adam(model.parameters(), config.lr, config.adam_betas, **adam)
+    optimiser = torch.optim.Adam(model.parameters(), config.lr, config.adam_betas, fused=fused)
     schedule = torch.optim.lr_scheduler.StepLR(optimiser, config.lr_decay_every, config.lr_decay)
     for epoch in range(config.epochs):
         for x, y, noise in batches_of(epoch):

@@ -1,0 +1,1 @@
+"""`svib bench`: our steps and their peers, timed on the same inputs."""

@@ -1,0 +1,90 @@
+"""The backbones and heads to time with. What takes long to make is kept in the scratch folder."""
+
+from pathlib import Path
+from typing import cast
+
+import torch
+from timm.models import save_for_hf
+
+from svib.backbones.base import Backbone, encode, raw_inputs
+from svib.backbones.stored import open_pretrained
+from svib.backbones.text import TextBackbone
+from svib.bench import shapes
+from svib.bench.case import Settings
+from svib.config.backbone import BackboneConfig, FinetuneConfig
+from svib.config.heads import GridConfig, HeadConfig, TrainConfig
+from svib.data.examples import Examples
+from svib.finetune import finetune
+from svib.heads.objectives import HeadSpec
+from svib.heads.stored import head_bytes, head_file
+from svib.heads.training import TrainingSet, train_grid
+
+INCEPTION = "timm/inception_v3.tv_in1k"
+BERTS = {"tiny": "google/bert_uncased_L-2_H-128_A-2", "base": "google-bert/bert-base-uncased"}
+TUNING_RATES = {"tiny": 1e-3, "base": 3e-5}
+TUNING_TOKENS = 128
+DEFAULT_GRID = {
+    "vib": {"beta": [1e-3, 0.01, 0.1]},
+    "vceb": {"rho": [1, 3, 5]},
+    "svib": {"beta": [1e-3, 0.01, 0.1], "lambda": [1]},
+}
+PAPER_GRID = {
+    "vib": {"beta": [1e-4, 5e-4, 1e-3, 5e-3, 0.01, 0.05, 0.1, 0.5]},
+    "vceb": {"rho": [1, 2, 3, 4, 5, 6, 7]},
+    "svib": {"beta": [1e-4, 1e-3, 0.01, 0.1], "lambda": [1, 2, 3]},
+}
+HEAD_STEPS = 200
+
+
+def spread(grid: dict[str, dict[str, list[float]]], count: int, seeds: int = 5) -> list[HeadSpec]:
+    """`count` heads from all over the grid. With five seeds, ten have every seed and setting."""
+    heads = GridConfig.model_validate({"seeds": list(range(seeds)), **grid}).heads()
+    stride = len(heads) // count
+    return [heads[len(heads) * i // count + i % stride] for i in range(count)]
+
+
+def image_size(settings: Settings) -> int:
+    """The model's own."""
+    if settings.image_model is None:
+        return 299
+    return cast(int, open_pretrained("image", BackboneConfig(model=settings.image_model)).size)
+
+
+def image_model(settings: Settings, sample: Examples) -> str:
+    """A name or a folder. Random weights take their statistics from `sample`."""
+    if not settings.random_weights:
+        return settings.image_model or INCEPTION
+    if not (folder := settings.scratch / f"inception{sample.values.shape[-1]}").exists():
+        model = shapes.random_inception(torch.as_tensor(raw_inputs(sample[:16])))
+        save_for_hf(model, folder, safe_serialization=True)
+    return str(folder)
+
+
+def text_model(settings: Settings, kind: str, train: Examples, tuned: bool = False) -> str:
+    """A name or a folder. The user's model is taken as it is."""
+    name = settings.text_model or BERTS[kind]
+    if settings.text_model or not (tuned or settings.random_weights):
+        return name
+    if not (folder := settings.scratch / f"bert-{kind}{'-tuned' * tuned}").exists():
+        if settings.random_weights:
+            backbone = TextBackbone(*shapes.random_bert(kind, train.values), TUNING_TOKENS)
+        else:
+            config = BackboneConfig(model=name, max_tokens=TUNING_TOKENS)
+            backbone = cast(TextBackbone, open_pretrained("text", config))
+        if tuned:
+            classes, rate = int(train.labels.max()) + 1, TUNING_RATES[kind]
+            finetune(backbone.to(settings.device), train, classes, FinetuneConfig(lr=rate))
+        backbone.model.save_pretrained(folder)
+        backbone.tokenize.inner.save_pretrained(folder)
+    return str(folder)
+
+
+def train_heads(folder: Path, backbone: Backbone, train: Examples, shape: HeadConfig) -> None:
+    """Write the default tasks' grid to `folder`."""
+    labels = torch.tensor(train.labels, device=backbone.device)
+    data = TrainingSet(encode(backbone, raw_inputs(train)), labels, int(train.labels.max()) + 1)
+    schedule = TrainConfig(epochs=max(1, HEAD_STEPS * 32 // len(train)), batch_size=32, lr=1e-3)
+    folder.mkdir()
+    for head, weights in train_grid(spread(DEFAULT_GRID, 50), data, shape, schedule):
+        assert weights
+        head_file(folder, head.name).write_bytes(head_bytes(weights))

@@ -1,0 +1,106 @@
+"""PWWS and DeepWordBug against TextAttack."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import torch
+
+from svib.attacks.text.deepwordbug import typos
+from svib.attacks.text.textattack_import import import_textattack, no_nltk_downloads
+from svib.backbones.tokens import Tokens
+from svib.bench import inputs
+from svib.bench.attacks import SPARE, AttackCase, Attacker
+from svib.bench.case import Agreement, Settings, library_or_stand_in, timed
+from svib.bench.catalogue import Size
+from svib.bench.models import text_model
+from svib.bench.plain import PlainHead
+from svib.bench.stock import StockTexts
+from svib.config.attacks import DeepWordBugConfig, PwwsConfig
+from svib.config.backbone import BackboneConfig
+from svib.config.heads import HeadConfig
+from svib.data.examples import Examples
+from svib.precision import computing_in
+
+RECIPES = {"pwws": "PWWSRen2019", "deepwordbug": "DeepWordBugGao2018"}
+PEER_BATCH = {"cpu": 16, "cuda": 128}
+TUNING_TEXTS, HEAD_TEXTS, QUICK_TOKENS = 3200, 640, 128
+
+
+class TextAttackCase(AttackCase):
+    def __init__(self, name: str, size: Size, settings: Settings) -> None:
+        super().__init__(name, size, settings)
+        config = DeepWordBugConfig if name == "deepwordbug" else PwwsConfig
+        self.attack = config(examples=size.examples, heads="all")
+        self.peers = library_or_stand_in("TextAttack")
+        # The same number for every case, since they share the model and the heads.
+        examples, train = inputs.parted(
+            inputs.texts(settings), 8 * (settings.rounds + 1) * SPARE, TUNING_TEXTS
+        )
+        kind = "base" if settings.device == "cuda" else "tiny"
+        tokens = settings.max_tokens or (QUICK_TOKENS if settings.quick else None)
+        model = text_model(settings, kind, train, tuned=True)
+        backbone = BackboneConfig(model=model, max_tokens=tokens)
+        self.set_up(backbone, examples, train[:HEAD_TEXTS], HeadConfig())
+        cut = f"{tokens} tokens" if tokens else "its full length"
+        self.work = f"{size.examples} texts, {settings.text_model or f'BERT-{kind}'} at {cut}"
+
+    def watch(self, backbone: Any) -> Callable[[Examples], float]:
+        encode, asked = backbone.encode, set[Tokens]()
+
+        def noted(sequences: list[Tokens]) -> Any:
+            asked.update(sequences)
+            return encode(sequences)
+
+        def floor(examples: Examples) -> float:
+            distinct = list(asked)
+            asked.clear()
+            with computing_in(self.settings.precision):
+                return timed(lambda: encode(distinct), self.device)[0]
+
+        backbone.encode = noted
+        return floor
+
+    def attacker(self, stock: StockTexts, head: PlainHead) -> Attacker:
+        textattack = import_textattack()
+
+        class Victim(textattack.models.wrappers.ModelWrapper):  # type: ignore[name-defined,misc]
+            model = head
+
+            @torch.no_grad()
+            def __call__(self, texts: list[str]) -> torch.Tensor:
+                # In float32, TextAttack gives up on a head that is sure.
+                logits = head(stock.of_batch(stock.padded_batch(texts))).double()
+                return torch.softmax(logits, -1).cpu()
+
+        with no_nltk_downloads():
+            recipe = getattr(textattack.attack_recipes, RECIPES[self.attack.kind]).build(Victim())
+        recipe.goal_function.batch_size = PEER_BATCH[self.device.type]
+
+        def attack(text: str, label: int) -> dict[str, Any]:
+            if self.attack.kind == "deepwordbug":
+                recipe.transformation, recipe.use_transformation_cache = same_typos(text), False
+            found = recipe.attack(text, label).perturbed_result
+            return {"prediction": found.output, "text": found.attacked_text.text}
+
+        return lambda examples: pd.DataFrame(map(attack, examples.values, examples.labels.tolist()))
+
+    def judge(self, ours: pd.DataFrame, theirs: pd.DataFrame) -> Agreement:
+        holds, detail = super().judge(ours, theirs)
+        return Agreement(
+            holds, f"{detail}, and the same text in {(ours['text'] == theirs['text']).sum()}"
+        )
+
+
+def same_typos(text: str) -> Any:
+    """A transformation with our typos for `text`, where TextAttack would draw others."""
+
+    class Typos(import_textattack().transformations.WordSwap):  # type: ignore[misc]
+        def _get_transformations(self, current: Any, indices: Any) -> list[Any]:
+            return [
+                current.replace_word_at_index(index, typo)
+                for index in indices
+                for typo in set(typos(0, text, index, current.words[index]))
+            ]
+
+    return Typos()
