@@ -13,9 +13,7 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
-from PIL import Image
 from timm.data import ImageNetInfo
-from torchvision.transforms import functional as T
 
 from svib.attacks.table import evaluate
 from svib.backbones.base import raw_inputs
@@ -23,6 +21,7 @@ from svib.backbones.image import ImageBackbone
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig, PgdConfig
 from svib.data.examples import Examples
+from svib.data.photos import read_crop
 from svib.data.splits import stratified_order
 from svib.devices import open_device
 from svib.heads.stored import linear_head
@@ -38,8 +37,7 @@ def read(folder, count):
     paths, synsets = sorted(folder.glob("n*/*")), ImageNetInfo().label_names()
     labels = np.array([synsets.index(path.parent.name) for path in paths])
     rows = stratified_order(labels, 0)[:count]
-    crops = (T.center_crop(T.resize(Image.open(paths[i]).convert("RGB"), 299), 299) for i in rows)
-    return Examples(rows, labels[rows], np.stack([T.pil_to_tensor(crop) for crop in crops]))
+    return Examples(rows, labels[rows], np.stack([read_crop(paths[row], 299) for row in rows]))
 
 
 def right_batches(examples, right, device):

@@ -88,6 +88,23 @@ def test_a_head_trained_in_a_bank_matches_a_plain_loop(variance, rate):
         assert (logits.argmax(1) == data.labels).double().mean() > 0.6
 
 
+@pytest.mark.parametrize("head", grid(vceb={"rho": [2]}), ids=lambda head: head.objective)
+def test_a_wide_head_matches_a_plain_loop(head):
+    data, shape = blobs(300, 260, 270, torch.float32), HeadConfig(variance="learned")
+    config = TrainConfig(epochs=3, batch_size=64)
+    ((_, trained),) = train_grid([head], data, shape, config)
+
+    def batches_of(epoch):
+        for rows, noise in batches([0], epoch, 300, 64, 260, CPU):
+            yield data.features[rows[0]], data.labels[rows[0]], noise[0]
+
+    start = initial_weights(shape, 260, 270, 0)
+    plain = train_plainly(PlainHead(start), head, config, batches_of).state_dict()
+    untrained = PlainHead(start).state_dict()
+    for name, value in PlainHead(trained).state_dict().items():
+        assert (value - plain[name]).norm() <= 1e-3 * (plain[name] - untrained[name]).norm(), name
+
+
 def test_svib_with_lambda_zero_is_vib():
     trained = train(grid(vib={"beta": [0.05]}, svib={"beta": [0.05], "lambda": [0, 1]}))
     vib = trained["vib-beta0.05-seed0"]

@@ -30,11 +30,14 @@ def threads(request):
     torch.set_num_threads(1)
 
 
-@pytest.mark.parametrize("case", range(6))
+@pytest.mark.parametrize("case", range(9))
 def test_a_head_has_the_same_weights_in_any_bank(threads, case):
     random = np.random.default_rng(case)
     width, hidden, latent, size = map(int, random.integers(3, [300, 70, 40, 40]))
-    data = blobs(90, width, int(random.integers(2, 12)), torch.float32)
+    classes = int(random.integers(2, 12))
+    if case >= 6:  # Wide layers take other routines.
+        hidden, latent, classes = hidden + 260, latent + 260, classes + 250 * (case % 2)
+    data = blobs(90, width, classes, torch.float32)
     shape = HeadConfig(hidden=hidden, latent=latent, variance=["unit", "learned"][case % 2])
     config = TrainConfig(epochs=2, batch_size=size, lr=1e-2)
 

@@ -60,9 +60,9 @@ def assert_resumes(work, names, folder, stops=4):
         assert again.saves < whole.saves
 
 
-@pytest.mark.parametrize("variance", ["unit", "learned"])
-def test_training(tmp_path, variance):
-    heads, data = grid([0], **EVERY_OBJECTIVE), blobs(50, 21, 3, torch.float32)
+@pytest.mark.parametrize(("variance", "width"), [("unit", 21), ("learned", 21), ("unit", 4099)])
+def test_training(tmp_path, variance, width):
+    heads, data = grid([0], **EVERY_OBJECTIVE), blobs(50, width, 3, torch.float32)
     shape = HeadConfig(hidden=16, latent=5, variance=variance)
     config = TrainConfig(epochs=4, batch_size=16, lr=1e-2, lr_decay_every=1)
 

@@ -18,7 +18,7 @@ def current() -> str:
 @contextmanager
 def computing_in(precision: str) -> Iterator[None]:
     """`tf32` holds for every product on CUDA, and `bfloat16` for those inside `lowered`."""
-    switches = torch.backends.cuda.matmul, torch.backends.cudnn
+    switches: list[Any] = [torch.backends.cuda.matmul, torch.backends.cudnn]
     before, token = [switch.allow_tf32 for switch in switches], _current.set(precision)
     try:
         for switch in switches:

@@ -15,14 +15,16 @@ from builders import (
     doubled,
     grid,
     proposals,
+    standing,
     texts,
     trained_heads,
 )
-from shapes import random_bert, random_inception
 from torch.testing import assert_close
 
 from svib.backbones.base import raw_inputs
 from svib.backbones.image import ImageBackbone
+from svib.backbones.text import TextBackbone
+from svib.bench.shapes import random_bert, random_inception
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig, PgdConfig
 from svib.config.backbone import FinetuneConfig
@@ -30,6 +32,7 @@ from svib.config.heads import HeadConfig, TrainConfig
 from svib.data.examples import Examples
 from svib.devices import open_device
 from svib.finetune import finetune
+from svib.heads.bank import Bank
 from svib.heads.training import train_grid
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -84,7 +87,8 @@ def test_a_head_that_diverges_fails_alone(cuda):
 
 
 def test_image_features_and_fgs_match_the_cpu(cuda, images):
-    on_cpu = random_inception(75).freeze()
+    torch.manual_seed(0)
+    on_cpu = ImageBackbone(random_inception(torch.rand(16, 3, 75, 75)), 75).freeze()
     on_gpu = copy.deepcopy(on_cpu).to(cuda)
     cpu, gpu = (backbone(raw_inputs(images)).cpu() for backbone in (on_cpu, on_gpu))
     assert (gpu - cpu).norm() < 1e-3 * cpu.norm()
@@ -127,7 +131,7 @@ def test_pgd_and_transfer_match_the_cpu(cuda, images, norm, predict):
 
 def test_text_is_tuned_repeatably_and_attacked_as_on_the_cpu(cuda, sentences):
     def tuned():
-        backbone = random_bert("tiny", sentences.values, 256).to(cuda)
+        backbone = TextBackbone(*random_bert("tiny", sentences.values), 256).to(cuda)
         finetune(backbone, sentences, 2, FinetuneConfig(lr=1e-3, epochs=3))
         return backbone.freeze()
 
@@ -144,3 +148,32 @@ def test_text_is_tuned_repeatably_and_attacked_as_on_the_cpu(cuda, sentences):
     on_cpu, on_gpu = (attacked(config, Panel(b.double(), heads), short) for b in (cpu, gpu))
     assert on_gpu["distance"].max() > 0
     assert on_gpu.equals(on_cpu)
+
+
+@pytest.mark.parametrize("precision", ["tf32", "bfloat16"])
+def test_replayed_training_in_lower_precision_stays_near_float32(cuda, precision):
+    data, heads = blobs(512, 256, 8, torch.float32, cuda), grid(**EVERY_OBJECTIVE)
+
+    def logits(precision):
+        config = TrainConfig(epochs=2, batch_size=32, precision=precision)
+        trained = [weights for _, weights in train_grid(heads, data, HeadConfig(), config)]
+        return Bank.stack(trained)(data.features)
+
+    exact = logits("float32")
+    assert 0 < (logits(precision) - exact).norm() < 0.05 * exact.norm()
+    assert not torch.backends.cuda.matmul.allow_tf32
+
+
+@pytest.mark.parametrize("precision", ["tf32", "bfloat16"])
+def test_an_attack_in_lower_precision_is_judged_in_float32(cuda, images, precision):
+    torch.manual_seed(0)
+    backbone = ImageBackbone(timm.create_model("test_resnet"), 64)
+    finetune(backbone.to(cuda), images, 4, FinetuneConfig(lr=1e-3, epochs=20))
+    panel = Panel(backbone.freeze(), trained_heads(backbone, images, 4, epochs=100))
+    config = PgdConfig(epsilon=0.1, steps=10, examples=40, heads="all")
+    exact, lower = (
+        attacked(config.model_copy(update={"precision": each}), panel, images)
+        for each in ("float32", precision)
+    )
+    assert lower["clean_prediction"].equals(exact["clean_prediction"])
+    assert standing(lower).mean() == pytest.approx(standing(exact).mean(), abs=0.1)

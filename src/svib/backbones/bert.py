@@ -102,8 +102,8 @@ def _attend_from(layer: Layer, first: Tensor, states: Tensor, mask: Tensor) -> T
     averages = F.scaled_dot_product_attention(
         probes, tokens, tokens, mask[:, None, None], scale=query.shape[-1] ** -0.5
     )[:, 0, : layer.heads]
-    context = padded(averages).transpose(0, 1) @ layer.value.weight.unflatten(0, by_head).mT
-    return context.transpose(0, 1).flatten(1) + layer.value.bias
+    context: Tensor = padded(averages).transpose(0, 1) @ layer.value.weight.unflatten(0, by_head).mT
+    return context.transpose(0, 1).flatten(1).add(layer.value.bias)
 
 
 def _feed_forward(layer: Layer, context: Tensor, rows: Tensor) -> Tensor:

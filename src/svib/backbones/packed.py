@@ -84,8 +84,8 @@ class PackedConv(nn.Conv2d):
 
     def pull(self, gradient: Tensor, size: torch.Size) -> Tensor:
         """From the gradient before the ReLU to that of inputs [rows, *size]."""
-        sides = zip(self.kernel_size, self.dilation, self.padding, strict=True)
-        padding = [(taps - 1) * apart - int(margin) for taps, apart, margin in sides]
+        sides: Any = zip(self.kernel_size, self.dilation, self.padding, strict=True)
+        padding = [(taps - 1) * apart - margin for taps, apart, margin in sides]
         if self.stride == (1, 1) and self.groups == 1 and min(padding) >= 0:
 
             def mirrored() -> Tensor:

@@ -53,7 +53,8 @@ class AttackCase(Case):
         self.examples, self.right = examples[wanted], right[:, wanted]
         if len(self.examples) < self.size.examples * (self.settings.rounds + 1):
             raise UserError(
-                f"{self.name}: the heads have too few examples right; give more to train on, or a model that suits them"
+                f"{self.name}: the heads have too few examples right; "
+                "give more to train on, or a model that suits them"
             )
 
     def attacker(self, stock: Any, head: PlainHead) -> Attacker:
@@ -97,7 +98,7 @@ class AttackCase(Case):
 
             # By the attacks to make, since a head is not attacked where it is wrong.
             right = self.right[:, self.rows(round)]
-            return Lap(run, scale=right.sum() / right[heads].sum())
+            return Lap(run, scale=float(right.sum() / right[heads].sum()))
 
         return lap
 

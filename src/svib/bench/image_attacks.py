@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,8 @@ from svib.precision import computing_in
 
 HEAD_IMAGES, QUICK_SIZE = 300, 75
 HEAD = HeadConfig(hidden=(128,), latent=64)
-FGS_EPSILONS, PGD_EPSILONS = (1 / 255, 4 / 255), (1 / 255, 4 / 255)
+# Many images withstand the first, and hardly any the second.
+EPSILONS = (0.25 / 255, 4 / 255)
 CW_TARGET, CW_SEARCHES = 0, 3
 # The peers' better settings in benchmarks/strength.py.
 PGD_STEP_SHARE, FOOLBOX_STEP, FOOLBOX_C = 0.5, 0.002, 1
@@ -117,12 +119,12 @@ class Fgs(ImageCase):
     library = "torchattacks"
 
     def configure(self) -> FgsConfig:
-        return FgsConfig(epsilon=FGS_EPSILONS, examples=self.size.examples, heads="all")
+        return FgsConfig(epsilon=EPSILONS, examples=self.size.examples, heads="all")
 
     def propose(self, model: nn.Module, pixels: Tensor, labels: Tensor) -> Iterator[Tensor]:
         from torchattacks import FGSM
 
-        return (FGSM(model, epsilon)(pixels, labels) for epsilon in FGS_EPSILONS)
+        return (FGSM(model, epsilon)(pixels, labels) for epsilon in EPSILONS)
 
 
 class Pgd(ImageCase):
@@ -130,13 +132,13 @@ class Pgd(ImageCase):
 
     def configure(self) -> PgdConfig:
         examples, steps = self.size.examples, self.size.length
-        return PgdConfig(epsilon=PGD_EPSILONS, steps=steps, examples=examples, heads="all")
+        return PgdConfig(epsilon=EPSILONS, steps=steps, examples=examples, heads="all")
 
     def propose(self, model: nn.Module, pixels: Tensor, labels: Tensor) -> Iterator[Tensor]:
         from torchattacks import PGD
 
         torch.manual_seed(0)
-        for epsilon in PGD_EPSILONS:
+        for epsilon in EPSILONS:
             yield PGD(model, epsilon, PGD_STEP_SHARE * epsilon, self.size.length)(pixels, labels)
 
     def judge(self, ours: pd.DataFrame, theirs: pd.DataFrame) -> Agreement:
@@ -150,12 +152,11 @@ class Cw(ImageCase):
     library = "Foolbox"
 
     def configure(self) -> CwConfig:
-        schedule = {"searches": CW_SEARCHES, "steps": self.size.length}
+        schedule: Any = {"searches": CW_SEARCHES, "steps": self.size.length}
         return CwConfig(target=CW_TARGET, examples=self.size.examples, heads="all", **schedule)
 
     def propose(self, model: nn.Module, pixels: Tensor, labels: Tensor) -> Iterator[Tensor]:
-        import foolbox
-
+        foolbox = import_module("foolbox")
         attack = foolbox.attacks.L2CarliniWagnerAttack(
             CW_SEARCHES, self.size.length, FOOLBOX_STEP, initial_const=FOOLBOX_C, abort_early=False
         )

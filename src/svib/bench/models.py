@@ -1,7 +1,7 @@
 """The backbones and heads to time with. What takes long to make is kept in the scratch folder."""
 
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import torch
 from timm.models import save_for_hf
@@ -36,7 +36,7 @@ PAPER_GRID = {
 HEAD_STEPS = 200
 
 
-def spread(grid: dict[str, dict[str, list[float]]], count: int, seeds: int = 5) -> list[HeadSpec]:
+def spread(grid: dict[str, Any], count: int, seeds: int = 5) -> list[HeadSpec]:
     """`count` heads from all over the grid. With five seeds, ten have every seed and setting."""
     heads = GridConfig.model_validate({"seeds": list(range(seeds)), **grid}).heads()
     stride = len(heads) // count
@@ -56,7 +56,7 @@ def image_model(settings: Settings, sample: Examples) -> str:
         return settings.image_model or INCEPTION
     if not (folder := settings.scratch / f"inception{sample.values.shape[-1]}").exists():
         model = shapes.random_inception(torch.as_tensor(raw_inputs(sample[:16])))
-        save_for_hf(model, folder, safe_serialization=True)
+        save_for_hf(model, str(folder), safe_serialization=True)
     return str(folder)
 
 

@@ -40,5 +40,5 @@ def open_stock(inputs: str, config: BackboneConfig, device: torch.device) -> Bac
         stock = StockTexts(ours.model, ours.tokenize.inner, config.max_tokens)
     else:
         stock = StockImages(ours.model, config.size)
-        stock.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        stock.to(memory_format=torch.contiguous_format)
     return stock.to(device).requires_grad_(False).eval()

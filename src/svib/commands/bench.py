@@ -24,13 +24,13 @@ def run(
         if name not in CASES:
             raise UserError(f"no case is named {name}; {choices(name, CASES)}")
     rounds = (2 if options["quick"] else 3) if rounds is None else rounds
-    cases, rows = list(dict.fromkeys(cases or CASES)), []
+    rows: list[dict[str, Any]] = []
     with tempfile.TemporaryDirectory(prefix="svib-bench-") as scratch:
         settings = Settings(
             Path(scratch), resolve_device(device, "--device"), rounds=rounds, **options
         )
         _check(settings, out)
-        for name in cases:
+        for name in dict.fromkeys(cases or CASES):
             with progress(name, 1) as advance:
                 rows += race(name, settings, advance)
             # After each case, so that a run that is stopped keeps what it has measured.

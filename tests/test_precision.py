@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+import torch
+from builders import EVERY_OBJECTIVE, Pixels, attacked, blobs, grid, standing
+
+from svib.backbones.base import raw_inputs
+from svib.classifier import Panel
+from svib.config.attacks import CwConfig, DeepWordBugConfig, PgdConfig
+from svib.config.heads import HeadConfig, TrainConfig
+from svib.heads.bank import Bank
+from svib.heads.training import train_grid
+from svib.precision import computing_in, current
+
+
+def test_tf32_is_on_only_inside_its_block():
+    switches = torch.backends.cuda.matmul, torch.backends.cudnn
+    with computing_in("tf32"):
+        with computing_in("float32"):
+            assert not any(switch.allow_tf32 for switch in switches)
+        assert all(switch.allow_tf32 for switch in switches)
+    assert not any(switch.allow_tf32 for switch in switches)
+
+
+def test_bfloat16_features_are_float32_tensors_near_the_exact_ones(inception, digits):
+    pixels = raw_inputs(digits["test"][:2])
+    with computing_in("bfloat16"):
+        lower = inception(pixels)
+    assert lower.dtype == torch.float32
+    assert 1e-3 < (lower - inception(pixels)).norm() / lower.norm() < 0.2
+
+
+@pytest.mark.parametrize("width", [12, 256])
+def test_bfloat16_training_keeps_float32_weights_near_the_exact_ones(width):
+    data, heads = blobs(64, width, 3, torch.float32), grid(**EVERY_OBJECTIVE)
+
+    def logits(precision):
+        config = TrainConfig(epochs=2, batch_size=16, lr=1e-3, precision=precision)
+        trained = [weights for _, weights in train_grid(heads, data, HeadConfig(), config)]
+        return Bank.stack(trained)(data.features)
+
+    exact = logits("float32")
+    assert 1e-5 < (logits("bfloat16") - exact).norm() / exact.norm() < 0.05
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        CwConfig(target=1, searches=6, steps=100, examples=12, heads="all"),
+        PgdConfig(epsilon=[0.02, 0.05], steps=5, examples=12, heads="all"),
+    ],
+    ids=lambda config: config.kind,
+)
+def test_a_success_that_only_lower_precision_sees_is_no_robustness(linear, config):
+    heads, examples, _ = linear
+    weight = heads["linear"]["classifier_weight"]
+    towards = weight[:, 1] - weight[:, 0]
+
+    class Hopeful(Pixels):
+        """In lower precision, the boundary seems nearer than it is."""
+
+        def forward(self, pixels):
+            error = 0.4 * towards / towards.square().sum() * (current() != "float32")
+            return super().forward(pixels) + error
+
+    panel = Panel(Hopeful(64), heads)
+    exact = attacked(config, panel, examples)
+    lower = attacked(config.model_copy(update={"precision": "bfloat16"}), panel, examples)
+    assert (exact["prediction"] == 1).any()
+    assert lower[["prediction", "distance"]].equals(exact[["prediction", "distance"]])
+
+
+def test_a_word_search_never_takes_features_of_another_precision(tuned_bert, reviews):
+    short = reviews["test"][np.argsort(list(map(len, reviews["test"].values)))[:3]]
+    config = DeepWordBugConfig(examples=3, heads="all")
+    fresh, shared = {}, {}
+    exact = attacked(config, Panel(*tuned_bert, seen=fresh), short)
+    lowered = config.model_copy(update={"precision": "bfloat16"})
+    lower = attacked(lowered, Panel(*tuned_bert, seen=shared), short)
+    assert standing(lower).sum() <= standing(exact).sum() + 1
+    assert attacked(config, Panel(*tuned_bert, seen=shared), short).equals(exact)
+    assert all(np.array_equal(shared[key], fresh[key]) for key in fresh)
+    assert len(shared) > len(fresh)
