@@ -1,7 +1,8 @@
 """Truncated token ids of texts, fast for texts that differ in a few words."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from copy import deepcopy
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import Any
 
@@ -14,7 +15,7 @@ class Tokenizer:
     def __init__(self, tokenizer: Any, max_tokens: int) -> None:
         self.inner = tokenizer
         self.max_tokens = max_tokens
-        # BERT's tokens never span a space, so each word can be tokenised once and remembered.
+        # BERT's tokens never span a space, so a part of a text is tokenised once and remembered.
         self._by_word = (
             tokenizer.is_fast
             and isinstance(tokenizer.backend_tokenizer.pre_tokenizer, BertPreTokenizer)
@@ -23,6 +24,7 @@ class Tokenizer:
             and not any(" " in token for token in tokenizer.get_added_vocab())
         )
         self._word = lru_cache(maxsize=2**18)(self._tokenize_word)
+        self._sentence = lru_cache(maxsize=2**13)(self._tokenize_sentence)
 
     def __call__(self, texts: Sequence[str]) -> list[Tokens]:
         if not texts:
@@ -31,12 +33,29 @@ class Tokenizer:
             encoded = self.inner(list(texts), truncation=True, max_length=self.max_tokens)
             return [tuple(ids) for ids in encoded["input_ids"]]
         first, last = self.inner.cls_token_id, self.inner.sep_token_id
-        bodies = (chain.from_iterable(map(self._word, text.split(" "))) for text in texts)
+        bodies = (chain.from_iterable(map(self._sentence, _sentences(text))) for text in texts)
         return [(first, *islice(body, self.max_tokens - 2), last) for body in bodies]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The cache cannot be pickled, and a classifier must survive a trip to a worker process.
         return Tokenizer, (self.inner, self.max_tokens)
 
+    @cached_property
+    def _backend(self) -> Any:
+        """A copy, since each call of `inner` leaves its truncation and padding set."""
+        backend = deepcopy(self.inner.backend_tokenizer)
+        backend.no_truncation()
+        backend.no_padding()
+        backend.encode_special_tokens = self.inner.split_special_tokens
+        return backend
+
+    def _tokenize_sentence(self, sentence: str) -> Tokens:
+        return tuple(chain.from_iterable(map(self._word, sentence.split(" "))))
+
     def _tokenize_word(self, word: str) -> Tokens:
-        return tuple(self.inner.encode(word, add_special_tokens=False, verbose=False))
+        return tuple(self._backend.encode(word, add_special_tokens=False).ids)
+
+
+def _sentences(text: str) -> list[str]:
+    """Cut at spaces only."""
+    return text.replace(". ", ".  ").split("  ")

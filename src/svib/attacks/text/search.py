@@ -51,6 +51,7 @@ class Attempt:
     score: float
     queries: int
     fooled: bool = False
+    edits: int = 0
 
 
 Search = Generator[list[str], Answers, list[Attempt]]
@@ -59,20 +60,25 @@ Search = Generator[list[str], Answers, list[Attempt]]
 
 def search(recipe: Recipe, text: str, heads: Sequence[int]) -> Search:
     clean = Words.of(text)
+    words = clean.words
     options = {
         index: set(recipe.replacements(text, index, word)) - {word}
-        for index, word in enumerate(clean.words)
+        for index, word in enumerate(words)
         if word not in STOP_WORDS
     }
 
-    def candidates(current: Words, index: int) -> dict[str, str]:
+    def candidates(current: Words, index: int, edits: int = 0) -> dict[str, str]:
         """Each allowed text with the word that makes it, sorted, which is how ties are broken."""
         before, after = current.around(index)
         texts = sorted((before + word + after, word) for word in options[index])
         if (limit := recipe.max_edits) is None:
             return dict(texts)
+        # Whole texts are only compared once the edits of their words could pass the limit.
         return {
-            t: w for t, w in texts if Levenshtein.distance(text, t, score_cutoff=limit) <= limit
+            t: w
+            for t, w in texts
+            if edits + Levenshtein.distance(words[index], w) <= limit
+            or Levenshtein.distance(text, t, score_cutoff=limit) <= limit
         }
 
     blanked = [UNKNOWN.join(clean.around(i)) for i in options if recipe.ranking != "replacement"]
@@ -91,7 +97,7 @@ def search(recipe: Recipe, text: str, heads: Sequence[int]) -> Search:
         active = [attempt for attempt in attempts if not attempt.fooled]
         if not active:
             break
-        offers = [candidates(attempt.current, attempt.order[rank]) for attempt in active]
+        offers = [candidates(a.current, a.order[rank], a.edits) for a in active]
         answers = yield list(chain(*offers))
         for attempt, offer, span in zip(active, offers, _spans(offers), strict=True):
             attempt.queries += len(offer)
@@ -100,6 +106,7 @@ def search(recipe: Recipe, text: str, heads: Sequence[int]) -> Search:
                 choice = int(scores.argmax())
                 word = list(offer.values())[choice]
                 attempt.current = attempt.current.replace(attempt.order[rank], word)
+                attempt.edits += Levenshtein.distance(words[attempt.order[rank]], word)
                 attempt.score = scores[choice]
                 attempt.fooled = answers.fooled[span, attempt.head][choice]
     return attempts
