@@ -110,7 +110,9 @@ class AttackCase(Case):
         ]
         mine, other = (pd.concat(tables, ignore_index=True) for tables in (matched, theirs))
         attacked = mine["clean_prediction"] == mine["label"]
-        return self.judge(mine[attacked], other[attacked])
+        # Against ourselves, "at least as strong" would be a toss of a coin.
+        judge = AttackCase.judge if self.peers == (ALONE,) else type(self).judge
+        return judge(self, mine[attacked], other[attacked])
 
     def judge(self, ours: pd.DataFrame, theirs: pd.DataFrame) -> Agreement:
         """Of the same pairs of head and example, which were right when clean."""

@@ -68,15 +68,24 @@ def text_model(settings: Settings, kind: str, train: Examples, tuned: bool = Fal
     if not (folder := settings.scratch / f"bert-{kind}{'-tuned' * tuned}").exists():
         if settings.random_weights:
             backbone = TextBackbone(*shapes.random_bert(kind, train.values), TUNING_TOKENS)
+            if tuned:
+                shapes.spread_features(backbone.to(settings.device), list(train.values[:64]))
         else:
             config = BackboneConfig(model=name, max_tokens=TUNING_TOKENS)
             backbone = cast(TextBackbone, open_pretrained("text", config))
-        if tuned:
             classes, rate = int(train.labels.max()) + 1, TUNING_RATES[kind]
             finetune(backbone.to(settings.device), train, classes, FinetuneConfig(lr=rate))
         backbone.model.save_pretrained(folder)
         backbone.tokenize.inner.save_pretrained(folder)
     return str(folder)
+
+
+def relabelled(backbone: Backbone, examples: Examples) -> Examples:
+    """Split along the features' main direction. On random weights, heads cannot learn the true
+    labels: they answer one class, and no attack on them ever ends early."""
+    features = encode(backbone, raw_inputs(examples)).cpu()
+    scores = torch.linalg.svd(features - features.mean(0), full_matrices=False).U[:, 0]
+    return Examples(examples.ids, (scores > scores.median()).long().numpy(), examples.values)
 
 
 def train_heads(folder: Path, backbone: Backbone, train: Examples, shape: HeadConfig) -> None:

@@ -22,6 +22,8 @@ def random_inception(pixels: torch.Tensor) -> Any:
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
+            # With half of each layer's units off, a random network blows rounding up.
+            torch.nn.init.ones_(module.bias)
     with torch.no_grad():
         model(pixels * 2 - 1)
     return model.eval()
@@ -47,3 +49,11 @@ def random_bert(name: str, texts: Iterable[str]) -> tuple[Any, Any]:
         config.save_pretrained(folder)
         tokenizer = AutoTokenizer.from_pretrained(folder)
     return BertModel(config), tokenizer
+
+
+@torch.no_grad()
+def spread_features(backbone: Any, texts: list[str]) -> None:
+    """A random BERT gives every text nearly the same features. Standardise them over `texts`."""
+    dense, values = backbone.model.pooler.dense, backbone.eval()(texts).atanh()
+    dense.weight /= values.std(0)[:, None]
+    dense.bias.sub_(values.mean(0)).div_(values.std(0))

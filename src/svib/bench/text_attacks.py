@@ -8,12 +8,13 @@ import torch
 
 from svib.attacks.text.deepwordbug import typos
 from svib.attacks.text.textattack_import import import_textattack, no_nltk_downloads
+from svib.backbones.stored import open_pretrained
 from svib.backbones.tokens import Tokens
 from svib.bench import inputs
 from svib.bench.attacks import SPARE, AttackCase, Attacker
 from svib.bench.case import Agreement, Settings, library_or_stand_in, timed
 from svib.bench.catalogue import Size
-from svib.bench.models import text_model
+from svib.bench.models import relabelled, text_model
 from svib.bench.plain import PlainHead
 from svib.bench.stock import StockTexts
 from svib.config.attacks import DeepWordBugConfig, PwwsConfig
@@ -23,7 +24,7 @@ from svib.data.examples import Examples
 from svib.precision import computing_in
 
 RECIPES = {"pwws": "PWWSRen2019", "deepwordbug": "DeepWordBugGao2018"}
-PEER_BATCH = {"cpu": 16, "cuda": 128}
+PEER_BATCH = {"cpu": 64, "cuda": 128}
 TUNING_TEXTS, HEAD_TEXTS, QUICK_TOKENS = 3200, 640, 128
 
 
@@ -34,14 +35,16 @@ class TextAttackCase(AttackCase):
         self.attack = config(examples=size.examples, heads="all")
         self.peers = library_or_stand_in("TextAttack")
         # The same number for every case, since they share the model and the heads.
-        examples, train = inputs.parted(
-            inputs.texts(settings), 8 * (settings.rounds + 1) * SPARE, TUNING_TEXTS
-        )
+        texts, aside = inputs.texts(settings), 8 * (settings.rounds + 1) * SPARE
+        train = inputs.parted(texts, aside, TUNING_TEXTS)[1]
         kind = "base" if settings.device == "cuda" else "tiny"
         tokens = settings.max_tokens or (QUICK_TOKENS if settings.quick else None)
         model = text_model(settings, kind, train, tuned=True)
         backbone = BackboneConfig(model=model, max_tokens=tokens)
-        self.set_up(backbone, examples, train[:HEAD_TEXTS], HeadConfig())
+        if settings.random_weights:
+            frozen = open_pretrained("text", backbone).to(self.device).freeze()
+            texts = relabelled(frozen, texts[: aside + HEAD_TEXTS])
+        self.set_up(backbone, *inputs.parted(texts, aside, HEAD_TEXTS), HeadConfig())
         cut = f"{tokens} tokens" if tokens else "its full length"
         self.work = f"{size.examples} texts, {settings.text_model or f'BERT-{kind}'} at {cut}"
 
