@@ -20,6 +20,7 @@ stages:
       - src/svib/config/data.py
       - src/svib/data
       - src/svib/formats.py
+      - src/svib/steps/prepare.py
     outs:
       - data/${item.task}/splits
 
@@ -35,6 +36,8 @@ stages:
       - src/svib/backbones
       - src/svib/config/backbone.py
       - src/svib/data/examples.py
+      - src/svib/data/photos.py
+      - src/svib/data/places.py
       - src/svib/devices.py
       - src/svib/finetune.py
       - src/svib/formats.py
@@ -59,9 +62,12 @@ stages:
       - src/svib/backbones
       - src/svib/config/backbone.py
       - src/svib/data/examples.py
+      - src/svib/data/photos.py
+      - src/svib/data/places.py
       - src/svib/devices.py
       - src/svib/features.py
       - src/svib/formats.py
+      - src/svib/heads/stored.py
       - src/svib/invariance.py
       - src/svib/onednn.py
       - src/svib/precision.py
@@ -86,6 +92,8 @@ stages:
       - src/svib/arrays.py
       - src/svib/config/heads.py
       - src/svib/data/examples.py
+      - src/svib/data/photos.py
+      - src/svib/data/places.py
       - src/svib/devices.py
       - src/svib/features.py
       - src/svib/formats.py
@@ -93,11 +101,15 @@ stages:
       - src/svib/invariance.py
       - src/svib/onednn.py
       - src/svib/precision.py
+      - src/svib/records.py
+      - src/svib/steps/exhibits.py
       - src/svib/steps/predict.py
       - src/svib/steps/train.py
     outs:
       - data/${item.task}/heads
       - data/${item.task}/predictions.parquet
+      - data/${item.task}/training.parquet
+      - data/${item.task}/latents
       - data/${item.task}/work/train
 
   attack:
@@ -123,6 +135,8 @@ stages:
       - src/svib/config/attacks.py
       - src/svib/config/backbone.py
       - src/svib/data/examples.py
+      - src/svib/data/photos.py
+      - src/svib/data/places.py
       - src/svib/devices.py
       - src/svib/formats.py
       - src/svib/heads/bank.py
@@ -139,6 +153,7 @@ stages:
       - src/svib/steps/attack.py
       - src/svib/steps/attack_units.py
       - src/svib/steps/identity.py
+      - src/svib/steps/requests.py
     outs:
       - data/${item.task}/attacks
       - data/${item.task}/work/attack
@@ -153,6 +168,7 @@ stages:
       - data/${item.task}/attack_order.txt
       - data/${item.task}/heads
       - data/${item.task}/predictions.parquet
+      - data/${item.task}/training.parquet
       - data/${item.task}/attacks
       - stages/compare.py
       - src/svib/analysis
@@ -169,27 +185,61 @@ stages:
       - reports/${item.task}/verdict.json: {cache: false}
     metrics:
       - reports/${item.task}/metrics.json: {cache: false}
+    plots:
+      - reports/${item.task}/plots/training.csv:
+          cache: false
+          template: stages/training.vl.json
+          x: epoch
+          y: value
+          title: "${item.task}: training of the selected settings"
 
   report:
     matrix: {task: "${run}"}
     cmd: python stages/report.py ${item.task}
     deps:
+      - data/${item.task}/splits
+      - data/${item.task}/latents
+      - data/${item.task}/attacks
       - reports/${item.task}/heads.csv
+      - reports/${item.task}/comparisons.csv
+      - reports/${item.task}/plots/training.csv
       - reports/${item.task}/curves.csv
       - reports/${item.task}/metrics.json
       - reports/${item.task}/checks.json
       - reports/${item.task}/verdict.json
       - stages/report.py
+      - src/svib/analysis/bootstrap.py
       - src/svib/analysis/measures.py
+      - src/svib/analysis/outcomes.py
+      - src/svib/analysis/revisions.py
+      - src/svib/analysis/significance.py
+      - src/svib/attacks/text/words.py
+      - src/svib/data/examples.py
+      - src/svib/data/photos.py
+      - src/svib/data/places.py
       - src/svib/formats.py
       - src/svib/heads/objectives.py
+      - src/svib/records.py
       - src/svib/report
     outs:
-      - data/${item.task}/summary.txt
       - reports/${item.task}/summary.md: {cache: false}
+      - reports/${item.task}/tables: {cache: false}
+      # Not in git: the first two quote the data.
+      - reports/${item.task}/index.html
+      - reports/${item.task}/examples
+      - reports/${item.task}/figures/curves.pdf
+      - reports/${item.task}/figures/frontier.pdf
+      - reports/${item.task}/figures/information.pdf
+      - reports/${item.task}/figures/latents.pdf
+      - reports/${item.task}/figures/sweep.pdf
+      - reports/${item.task}/figures/training.pdf
     plots:
       - reports/${item.task}/figures/curves.png: {cache: false}
+      - reports/${item.task}/figures/frontier.png: {cache: false}
+      - reports/${item.task}/figures/information.png: {cache: false}
+      - reports/${item.task}/figures/latents.png: {cache: false}
       - reports/${item.task}/figures/sweep.png: {cache: false}
+      - reports/${item.task}/figures/training.png: {cache: false}
       - reports/${item.task}/plots/accuracy.csv:
           cache: false
           template: bar_horizontal

@@ -50,3 +50,61 @@ tasks:
       deepwordbug_margin: {kind: deepwordbug, score: margin, examples: 60, heads: selected}
       pwws_margin: {kind: pwws, score: margin, examples: 40, heads: selected}
     select: {rule: first_attack}
+
+  # The paper's two studies at full size. See docs/replication.md, and run `svib plan` first.
+  imagenet:
+    data: {source: imagenet, path: datasets/imagenet, train: 500000, val: 5000, test: all, seed: 0}
+    backbone:
+      model: timm/inception_v3.tv_in1k
+      revision: 393d84cc85c467d8fbc0dc81a65c04e87a32572c
+    head: {variance: unit}
+    train: {epochs: 100, batch_size: 32, lr: 1.0e-4}
+    grid:
+      seeds: [0, 1, 2, 3, 4]
+      vib: {beta: [1.0e-4, 5.0e-4, 1.0e-3, 5.0e-3, 1.0e-2, 5.0e-2, 0.1, 0.5]}
+      vceb: {rho: [1, 2, 3, 4, 5, 6, 7]}
+      svib: {beta: [1.0e-4, 1.0e-3, 1.0e-2, 0.1], lambda: [1, 2, 3]}
+    attacks:
+      fgs: {epsilon: [0.023, 0.115], examples: all, heads: selected, keep: 2}
+      fgs_paper: {epsilon: [0.1, 0.5], examples: all, heads: all, keep: 2}
+      cw:
+        target: 805
+        searches: 10
+        steps: 1000
+        lr: 5.0e-4
+        initial_c: 1.0e-3
+        examples: 500
+        heads: all
+        keep: 2
+      pgd: {epsilon: [0.002, 0.001, 0.004, 0.023], steps: 40, examples: 1000, heads: selected}
+    select: {rule: first_attack}
+
+  imdb:
+    data: {source: imdb, path: null, train: all, val: 2500, test: all, seed: 0}
+    backbone: {model: textattack/bert-base-uncased-imdb, allow_bin: true, max_tokens: 512}
+    head: {variance: unit}
+    train: {epochs: 150, batch_size: 16, lr: 1.0e-4}
+    grid:
+      seeds: [0, 1, 2, 3, 4]
+      vib: {beta: [1.0e-4, 5.0e-4, 1.0e-3, 5.0e-3, 1.0e-2, 5.0e-2, 0.1, 0.5]}
+      vceb: {rho: [1, 2, 3, 4, 5, 6, 7]}
+      svib: {beta: [1.0e-4, 1.0e-3, 1.0e-2, 0.1], lambda: [1, 2, 3]}
+    attacks:
+      deepwordbug: {max_edits: 30, examples: 200, heads: all}
+      pwws: {examples: 200, heads: all}
+      pwws_margin: {kind: pwws, score: margin, examples: 200, heads: selected}
+    select: {rule: first_attack}
+
+  # Deep VIB's experiment.
+  mnist:
+    data: {source: mnist, path: null, train: all, val: 5000, test: all, seed: 0}
+    backbone: {model: pixels}
+    head: {hidden: [1024, 1024], latent: 256, variance: learned, scale_bias: -5, predict: 12}
+    train: {epochs: 200, batch_size: 100, lr: 1.0e-4, average: 0.999}
+    grid:
+      seeds: [0, 1, 2, 3, 4]
+      vib: {beta: [1.0e-3]}
+    attacks:
+      fgs: {epsilon: [0.1, 0.05, 0.2, 0.3], examples: 1000, heads: all}
+      pgd: {epsilon: [0.1, 0.05, 0.2, 0.3], steps: 40, examples: 200, heads: all}
+    select: {rule: first_attack}

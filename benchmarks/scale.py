@@ -29,6 +29,10 @@ SHORT = {
     "reviews": {"deepwordbug": {"max_edits": 5}, "pwws": {}},
 }
 MORE_EXAMPLES = """
+import numpy as np
+
+from svib.data.examples import Examples
+
 
 def _tenfold(source):
     def varied(values, n):
@@ -37,10 +41,12 @@ def _tenfold(source):
         words = (text.split(" ") for text in values)
         return np.array([" ".join(w[n:] + w[:n]) for w in words], object)
 
-    def read():
-        one = source.read()
+    def read(config):
+        corpus = source.read(config)
+        one = corpus.pool
         values = np.concatenate([varied(one.values, n) for n in range(10)])
-        return Examples(np.arange(len(values)), np.tile(one.labels, 10), values)
+        more = Examples(np.arange(len(values)), np.tile(one.labels, 10), values)
+        return Corpus(corpus.classes, more)
 
     return Source(source.inputs, source.classes, read)
 

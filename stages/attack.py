@@ -7,11 +7,11 @@ from launch import Job, launch
 
 from svib.analysis.measures import head_table, measures
 from svib.analysis.selection import select
-from svib.attacks.probe import unbounded_attack
 from svib.formats import read_records
 from svib.heads.index import read_index
 from svib.records import save_attacks
-from svib.steps.attack import Campaign, Request
+from svib.steps.attack import Campaign
+from svib.steps.requests import on_test, on_validation
 
 
 def attack(job: Job) -> None:
@@ -21,28 +21,14 @@ def attack(job: Job) -> None:
     deciding = job.task.select.attack(job.task.attacks)
     with job.running("attack") as runner:
         campaign = Campaign(runner, job.paths)
-        validation = campaign.run(
-            [
-                Request(name, config.only(position), "val", sound)
-                for name, config in job.task.attacks.items()
-                for position, variant in enumerate(config.variants(name))
-                if variant == deciding
-            ]
-        )
+        validation = campaign.run(on_validation(job.task.attacks, deciding, sound))
         on_val = [
             pd.concat(table.drop(columns=["text", "pixels"]) for table in campaign.records(parts))
             for parts in validation
         ]
         table = head_table(index, measures(read_records(job.paths.predictions), *on_val))
-        chosen = {"all": sound, "selected": list(index["head"][select(table, deciding)])}
-        requests = [
-            Request(name, c, "test", chosen[c.heads], mle if c.target_class() is None else ())
-            for name, c in job.task.attacks.items()
-        ]
-        unbounded = unbounded_attack(campaign.dataset.inputs)
-        *test, probe = campaign.run(
-            [*requests, Request("unbounded", unbounded, "probe", chosen["selected"])]
-        )
+        selected = list(index["head"][select(table, deciding)])
+        *test, probe = campaign.run(on_test(job.task.attacks, sound, selected, mle))
         save_attacks(job.paths.attacks, chain(*map(campaign.records, [*test, *validation, probe])))
 
 

@@ -13,6 +13,7 @@ def compare(job: Job) -> None:
         job.paths.reports,
         read_index(job.paths.heads),
         read_records(job.paths.predictions),
+        read_records(job.paths.training),
         load_attacks(job.paths.attacks, without=["text"]),
         job.task.select.attack(job.task.attacks),
     )

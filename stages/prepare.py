@@ -2,19 +2,14 @@
 
 from launch import Job, launch
 
-from svib.data.examples import Dataset
-from svib.data.sources import SOURCES
-from svib.data.splits import distinct, split
+from svib.steps.prepare import prepare
 
 
-def prepare(job: Job) -> None:
-    source = SOURCES[job.task.data.source]
-    examples = source.read()
-    kept = distinct(examples)
-    splits = split(kept, job.task.data, job.key("data"))
-    Dataset(source.classes, splits).save(job.paths.splits)
-    sizes = ", ".join(f"{len(part)} {name}" for name, part in splits.items())
-    print(f"{job.name}: {len(examples)} read, {len(examples) - len(kept)} duplicates; {sizes}")
+def prepare_splits(job: Job) -> None:
+    dataset, dropped = prepare(job.task.data, job.key("data"))
+    dataset.save(job.paths.splits)
+    sizes = ", ".join(f"{len(part)} {name}" for name, part in dataset.splits.items())
+    print(f"{job.name}: {sizes}; {dropped} duplicates dropped")
 
 
-launch(prepare)
+launch(prepare_splits)

@@ -10,11 +10,10 @@ from svib.backbones.stored import open_pretrained
 from svib.classifier import Panel
 from svib.config.backbone import FinetuneConfig
 from svib.data.examples import Examples
-from svib.data.sources import SOURCES
-from svib.data.splits import distinct, split
 from svib.devices import open_device
 from svib.finetune import finetune
 from svib.heads.stored import linear_head
+from svib.steps.prepare import prepare
 
 
 def pytest_configure():
@@ -25,8 +24,7 @@ def pytest_configure():
 
 
 def default_splits(task):
-    config = DEFAULTS[task].data
-    return split(distinct(SOURCES[config.source].read()), config, "data")
+    return prepare(DEFAULTS[task].data, "data")[0].splits
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,13 @@ import torch
 from builders import DEFAULTS
 from torch.nn import functional as F
 from torch.testing import assert_close
-from transformers import AutoModel, AutoTokenizer, DistilBertConfig, DistilBertModel
+from transformers import (
+    AutoModel,
+    AutoTokenizer,
+    DistilBertConfig,
+    DistilBertForSequenceClassification,
+    DistilBertModel,
+)
 
 from svib.backbones.base import check_fit, raw_inputs
 from svib.backbones.image import ImageBackbone, resize
@@ -23,6 +29,7 @@ from svib.backbones.text import TextBackbone
 from svib.config.backbone import BackboneConfig, FinetuneConfig
 from svib.errors import UserError
 from svib.finetune import finetune
+from svib.heads.bank import Bank
 
 BERT = DEFAULTS["reviews"].backbone
 ODD_TEXTS = [
@@ -146,3 +153,37 @@ def test_a_size_too_small_for_the_model_is_refused(inception, digits, monkeypatc
 def test_a_model_without_a_revision_is_pinned_to_a_commit(task):
     config = DEFAULTS[task].backbone
     assert pinned(config.model_copy(update={"revision": None})) == config
+
+
+def test_a_published_text_classifier_is_taken_by_its_labels_names(tmp_path, tokenizer):
+    names = {0: "POSITIVE", 1: "NEGATIVE"}
+    shape = DistilBertConfig(dim=32, n_layers=1, n_heads=2, hidden_dim=32, id2label=names)
+    model = DistilBertForSequenceClassification(shape).eval()
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    backbone = open_pretrained("text", BackboneConfig(model=str(tmp_path))).freeze()
+    logits = Bank.stack([backbone.own_head(["negative", "positive"])])(backbone(["a film"]))[0]
+    assert_close(logits, model(torch.tensor([tokenizer.encode("a film")])).logits.flip(1))
+    assert backbone.own_head(["ham", "spam"]) is None
+
+
+def test_a_model_without_a_classifier_for_the_labels_has_no_head(bert, inception):
+    assert bert.own_head(["negative", "positive"]) is None
+    assert inception.own_head(list("0123456789")) is None
+
+
+class Payload:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_a_bin_file_runs_no_code(tmp_path, allowed):
+    DistilBertConfig(dim=32, n_layers=1, n_heads=2).save_pretrained(tmp_path)
+    torch.save({"weight": Payload(tmp_path / "ran")}, tmp_path / "pytorch_model.bin")
+    with pytest.raises(UserError, match="cannot load"):
+        open_pretrained("text", BackboneConfig(model=str(tmp_path), allow_bin=allowed))
+    assert not (tmp_path / "ran").exists()

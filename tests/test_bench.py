@@ -18,7 +18,7 @@ from svib.bench.case import ALONE, Settings
 from svib.bench.catalogue import CASES, Size
 from svib.bench.models import DEFAULT_GRID, PAPER_GRID, spread
 from svib.cli import main
-from svib.data.photos import read_crops
+from svib.data.photos import Photos
 from svib.errors import UserError
 from svib.heads import sizing
 
@@ -145,7 +145,7 @@ def test_texts_are_read_as_people_save_them(settings, tmp_path):
 
     lines = '\ufeff{"Text": "NA", "Label": "bad"}\r\n\r\n{"Text": "12", "Label": "good"}\r\n'
     assert read(lines) == {"NA": 0, "12": 1}
-    with pytest.raises(UserError, match="record 2"):
+    with pytest.raises(UserError, match="row 2 should have one label"):
         read('{"text": "a", "label": 0}\n{"text": "b"}')
 
 
@@ -165,10 +165,11 @@ def test_crops_are_torchvisions_and_in_order(tmp_path):
             path
         )
     expected = [T.pil_to_tensor(T.center_crop(T.resize(Image.open(p), 31), 31)) for p in paths]
-    assert np.array_equal(np.concatenate(list(read_crops(paths, 31, 5))), np.stack(expected))
+    photos = Photos("", np.array(paths), 31)
+    assert np.array_equal(np.concatenate(list(photos.batches(5))), np.stack(expected))
     paths[7].write_text("not an image")
     with pytest.raises(UserError, match=r"7\.png"):
-        list(read_crops(paths, 31, 5))
+        list(photos.batches(5))
 
 
 @pytest.mark.parametrize(("seconds", "kept"), [((2, 1), 1), ((1, 2), 0)])

@@ -14,10 +14,6 @@ STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
 WORKING = [name for name in STAGES if name != "check"]
 # Messages, paths, validation and bookkeeping, which cannot change a result.
 INERT = {"errors.py", "progress.py", "layout.py", "config/section.py", "store", "work"}
-# Imported for a name or a type, whose code does not run in that stage.
-NOT_RUN = {
-    "report": {"analysis/outcomes.py", "records.py"},
-}
 
 
 def imported(path, found):
@@ -38,7 +34,7 @@ def imported(path, found):
 
 @pytest.mark.parametrize("stage", WORKING)
 def test_a_stage_depends_on_the_code_it_imports_and_no_other(stage):
-    exempt = {ROOT / "src/svib" / name for name in INERT | NOT_RUN.get(stage, set())}
+    exempt = {ROOT / "src/svib" / name for name in INERT}
     used = imported(ROOT / "stages" / f"{stage}.py", set()) - exempt
     declared = {ROOT / dep for dep in STAGES[stage]["deps"] if dep.startswith("src/")}
     assert f"stages/{stage}.py" in STAGES[stage]["deps"]

@@ -64,7 +64,9 @@ def test_the_one_loss_is_each_objective(head):
     ours = terms.loss(
         Bank.stack([weights]), data.features[None], data.labels[None], noise[None], weight
     )
-    assert_close(ours[0], plain_loss(model, head, data.features, data.labels, noise, 1, CONFIG))
+    assert_close(
+        ours.loss.mean(), plain_loss(model, head, data.features, data.labels, noise, 1, CONFIG)
+    )
 
 
 @pytest.mark.parametrize(
@@ -103,6 +105,39 @@ def test_a_wide_head_matches_a_plain_loop(head):
     untrained = PlainHead(start).state_dict()
     for name, value in PlainHead(trained).state_dict().items():
         assert (value - plain[name]).norm() <= 1e-3 * (plain[name] - untrained[name]).norm(), name
+
+
+def test_the_curve_holds_each_epochs_mean_terms():
+    (head,), data = grid(svib={"beta": [0.05], "lambda": [1.5]})[1:], blobs()
+    frozen = CONFIG.model_copy(update={"lr": 1e-30})
+    curve = train([head], config=frozen)[head.name]["curve"]
+    model = PlainHead({k: v.double() for k, v in initial_weights(SHAPE, 12, 3, 0).items()})
+    for epoch, (total, fit, rate, spread) in enumerate(curve):
+        draws = zip(*batches([0], epoch, 50, 16, 6, CPU), strict=True)
+        rows, noise = (torch.cat(parts, 1)[0] for parts in draws)
+        x, y = data.features[rows], data.labels[rows]
+        assert_close(total, plain_loss(model, head, x, y, noise.double(), epoch, CONFIG))
+        assert_close(rate, kl_divergence(Normal(*model.encode(x)), Normal(0, 1)).sum(1).mean())
+        assert_close(total, fit + 0.05 * rate - 1.5 * spread)
+
+
+def test_averaged_weights_are_the_weighted_mean_of_each_steps():
+    heads, whole = grid(vib={"beta": [0.05]}), {"batch_size": 50}
+    steps = [
+        train(heads, config=CONFIG.model_copy(update=whole | {"epochs": n})) for n in range(1, 6)
+    ]
+    averaged = train(heads, config=CONFIG.model_copy(update=whole | {"epochs": 5, "average": 0.7}))
+    shares = [0.7**age for age in (4, 3, 2, 1, 0)]
+    for head, weights in averaged.items():
+        for name in weights.keys() - {"curve"}:
+            total = sum(s * step[head][name] for s, step in zip(shares, steps, strict=True))
+            assert_close(weights[name], total / sum(shares))
+
+
+def test_the_scale_starts_from_its_bias():
+    weights = initial_weights(SHAPE.model_copy(update={"scale_bias": -5}), 12, 3, 0)
+    _, scale = Bank.stack([weights]).encode(torch.zeros(1, 1, 12))
+    assert_close(scale, F.softplus(torch.full((1, 1, 6), -5.0)))
 
 
 def test_svib_with_lambda_zero_is_vib():

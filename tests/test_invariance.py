@@ -39,7 +39,7 @@ def test_a_head_has_the_same_weights_in_any_bank(threads, case):
         hidden, latent, classes = hidden + 260, latent + 260, classes + 250 * (case % 2)
     data = blobs(90, width, classes, torch.float32)
     shape = HeadConfig(hidden=hidden, latent=latent, variance=["unit", "learned"][case % 2])
-    config = TrainConfig(epochs=2, batch_size=size, lr=1e-2)
+    config = TrainConfig(epochs=2, batch_size=size, lr=1e-2, average=0.9 if case % 3 else None)
 
     def trained(heads):
         return {h.name: head_bytes(w) for h, w in train_grid(heads, data, shape, config)}

@@ -3,6 +3,7 @@ waits, but not faults of CUDA's graphs or kernels."""
 
 import copy
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -16,6 +17,9 @@ from svib.bench.shapes import random_bert
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig, PgdConfig, PwwsConfig
 from svib.config.heads import HeadConfig, TrainConfig
+from svib.data.examples import Examples
+from svib.heads.draws import initial_weights
+from svib.heads.predictions import predict
 from svib.heads.training import train_grid
 
 ALL = {"examples": 6, "heads": "all"}
@@ -40,7 +44,8 @@ def test_training_gives_the_cpus_heads_and_no_step_waits():
     heads, shape = grid([0, 1], **EVERY_OBJECTIVE), HeadConfig(latent=6, variance="learned")
 
     def train(device, batch_size):
-        data, config = blobs(device=device), TrainConfig(epochs=2, batch_size=batch_size, lr=0.01)
+        data = blobs(device=device)
+        config = TrainConfig(epochs=2, batch_size=batch_size, lr=0.01, average=0.9)
         trained = {head.name: w for head, w in train_grid(heads, data, shape, config)}
         return {name: {k: v.cpu() for k, v in w.items()} for name, w in trained.items()}
 
@@ -91,3 +96,13 @@ def test_a_word_search_ends_as_on_the_cpu(config):
     examples = texts(["a dull film", "a great and moving plot", "awful", "superb film"], [0, 1] * 2)
     backbone = TextBackbone(*random_bert("tiny", examples.values)).freeze()
     assert_attacked_alike(config, backbone, trained_heads(backbone, examples, 2, 100), examples)
+
+
+@pytest.mark.parametrize("head", grid(vceb={"rho": [2]}), ids=lambda head: head.objective)
+def test_predictions_and_information_are_the_cpus(head):
+    data = blobs(dtype=torch.float32)
+    weights = initial_weights(HeadConfig(variance="learned"), 12, 3, 0)
+    examples, noisy = Examples(np.arange(50), data.labels.numpy(), None), bool(head.marginal)
+    with pretending():
+        there = predict(weights, examples, data.features.to(DEVICE), noisy)
+    assert_close(there, predict(weights, examples, data.features, noisy))

@@ -42,6 +42,9 @@ def load(tmp_path, changes):
         (DIGITS + "grid", {}, "digits.grid.seeds: is missing"),
         (DIGITS + "grid", None, "digits.grid: is empty"),
         (DIGITS + "data.source", "cifar", "data.source: unknown source"),
+        (DIGITS + "data.path", "x", "data.path: does not apply to mlxtend_digits"),
+        (DIGITS + "data.train", "every", "data.train: should be all, or a whole number above 0"),
+        (DIGITS + "backbone.model", "pixels", "backbone.revision: does not apply to pixels"),
         (DIGITS + "backbone.max_tokens", 9, "backbone.max_tokens: does not apply to image"),
         (DIGITS + "attacks", {}, "attacks: is empty"),
         (

@@ -86,7 +86,7 @@ def test_the_run_ends_with_each_tasks_table(finished):
     _, output = finished
     assert STAGE.findall(output)[-2:] == ["report@digits", "report@reviews"]
     for task in TASKS:
-        assert f"Report: reports/{task}/summary.md" in output
+        assert f"Report: reports/{task}/index.html" in output
     assert output.count("| SVIB is more accurate than VIB and VCEB ") == 2
     assert output.count("Too few seeds for this grid") == 2
 
@@ -178,7 +178,7 @@ def test_dvc_shows_the_metrics_and_plots(project):
     )
     plots = json.loads(run(project, "dvc", "plots", "show", "--json"))
     assert "errors" not in plots
-    assert len(plots["data"]) == 8
+    assert len(plots["data"]) == 18
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ def test_bad_params_stop_the_run_before_any_work(scratch, key, value):
 
 def test_editing_a_figure_reruns_only_the_report_with_the_projects_own_code(scratch):
     style = scratch / "src/svib/report/style.py"
-    style.write_bytes(style.read_bytes().replace(b'"clean"', b'"spotless"'))
+    style.write_bytes(style.read_bytes().replace(b'= "clean"', b'= "spotless"'))
     output = run(scratch, "dvc", "repro")
     assert STAGE.findall(output) == ["report@digits", "report@reviews"]
     assert "spotless" in output

@@ -64,7 +64,8 @@ def assert_resumes(work, names, folder, stops=4):
 def test_training(tmp_path, variance, width):
     heads, data = grid([0], **EVERY_OBJECTIVE), blobs(50, width, 3, torch.float32)
     shape = HeadConfig(hidden=16, latent=5, variance=variance)
-    config = TrainConfig(epochs=4, batch_size=16, lr=1e-2, lr_decay_every=1)
+    average = 0.9 if variance == "learned" else None
+    config = TrainConfig(epochs=4, batch_size=16, lr=1e-2, lr_decay_every=1, average=average)
 
     def work(checkpoints):
         return {

@@ -62,7 +62,9 @@ def test_epsilon_zero_gives_the_recorded_clean_predictions(heads, digits):
     )
     features = torch.tensor(test.values.reshape(200, -1) / 255, dtype=torch.float32)
     for name, rows in records.groupby("head"):
-        assert list(rows["prediction"]) == list(predict(heads[name], test, features)["prediction"])
+        assert list(rows["prediction"]) == list(
+            predict(heads[name], test, features, True)["prediction"]
+        )
 
 
 def test_the_attacker_never_sees_the_judges_noise(heads, digits, monkeypatch):

@@ -127,7 +127,8 @@ def test_editing_the_loss_retrains_but_attacks_only_heads_that_changed(scratch):
     assert STAGE.findall(output) == ["train@reviews", "attack@reviews"]
     assert counts(output)["train@reviews", "heads"] == (8, 0)
     # The two mle heads and `pretrained` have no rate, and come out the same.
-    assert counts(output)["train@reviews", "predictions"] == (6, 3)
+    # The information estimates use the loss's terms.
+    assert counts(output)["train@reviews", "predictions"] == (9, 0)
     assert counts(output)["attack@reviews", "attack results"][1] == 3 * 3
 
 

@@ -14,6 +14,11 @@ def parser() -> ArgumentParser:
     root = ArgumentParser("svib", description="Tools around the svib pipeline, which DVC runs.")
     commands = root.add_subparsers(dest="command", required=True)
 
+    about = "list what a run would compute and what is cached, with time, memory and disk"
+    plan = commands.add_parser("plan", help=about, description=about)
+    plan.add_argument("tasks", metavar="TASK", nargs="*", help="default: those in `run`")
+    plan.add_argument("--json", action="store_true", help="print the rows as JSON")
+
     about = "say whether two commits or experiments differ by more than seed noise"
     compare = commands.add_parser("compare", help=about, description=about)
     compare.add_argument("a", metavar="REV_A", help="a commit, branch, tag or experiment")
@@ -44,7 +49,7 @@ def parser() -> ArgumentParser:
         help="of our side; the peer keeps float32",
     )
     option("--images", metavar="FOLDER", type=Path, help="with a folder of images for each class")
-    option("--texts", metavar="FILE", type=Path, help="JSON Lines with `text` and `label`")
+    option("--texts", metavar="FILE", type=Path, help="a table with `text` and `label`")
     option("--image-model", metavar="MODEL", help="a timm model, as in params.yaml")
     option("--text-model", metavar="MODEL", help="a Hugging Face encoder, as in params.yaml")
     option("--max-tokens", metavar="N", type=int, help="default: all that the model reads")

@@ -51,9 +51,10 @@ def write_records(path: Path, parts: Iterable[pd.DataFrame]) -> None:
             writer.write_table(table)
 
 
-def read_records(path: Path, without: Sequence[str] = ()) -> pd.DataFrame:
+def read_records(path: Path, without: Sequence[str] = (), where: Any = None) -> pd.DataFrame:
+    """`where` is a pyarrow expression that picks rows."""
     columns = [name for name in pq.read_schema(_existing(path)).names if name not in without]
-    records = pd.read_parquet(path, columns=columns)
+    records = pd.read_parquet(path, columns=columns, filters=where)
     _check_version(path, records.attrs.pop("format", None))
     return records
 

@@ -15,7 +15,8 @@ class Layout:
         self.features = data / "features"
         self.heads = data / "heads"
         self.predictions = data / "predictions.parquet"
+        self.training = data / "training.parquet"
+        self.latents = data / "latents"
         self.attacks = data / "attacks"
         self.work = data / "work"
-        self.summary = data / "summary.txt"
         self.reports = root / "reports" / task

@@ -1,4 +1,4 @@
-"""Attack records on disk, with the adversarial images that were kept."""
+"""Per-example records on disk, with the adversarial images that were kept."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,6 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from svib.formats import empty_folder, growing_array, read_records, write_records
+
+# Columns of the predictions, whose means are the bounds on I(X;Z) and I(Z;Y), and the entropy of
+# the prediction given the label and given the latent.
+INFORMATION = ("xz_upper", "zy_lower", "entropy_given_y", "entropy_given_z")
 
 
 def with_rounding(budget: float) -> float:
@@ -30,8 +34,8 @@ def save_attacks(folder: Path, parts: Iterable[pd.DataFrame]) -> None:
         write_records(folder / "records.parquet", map(without_pixels, parts))
 
 
-def load_attacks(folder: Path, without: Sequence[str] = ()) -> pd.DataFrame:
-    return read_records(folder / "records.parquet", without)
+def load_attacks(folder: Path, without: Sequence[str] = (), where: Any = None) -> pd.DataFrame:
+    return read_records(folder / "records.parquet", without, where)
 
 
 def load_images(folder: Path) -> NDArray[Any]:

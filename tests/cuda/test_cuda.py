@@ -66,7 +66,14 @@ def sentences():
 
 def train(device, heads, variance="learned", rate="exact"):
     # The last batch is short, so two graphs take turns, and lr and VCEB's weight both change.
-    config = TrainConfig(epochs=8, batch_size=16, lr=3e-3, lr_decay=0.5, vceb_rate=rate)
+    config = TrainConfig(
+        epochs=8,
+        batch_size=16,
+        lr=3e-3,
+        lr_decay=0.5,
+        vceb_rate=rate,
+        average=0.9 if rate == "sampled" else None,
+    )
     data = blobs(dtype=torch.float32, device=device)
     trained = train_grid(heads, data, HeadConfig(latent=6, variance=variance), config)
     return {head.name: weights for head, weights in trained}

@@ -33,7 +33,7 @@ def curves(heads: pd.DataFrame, attacks: list[Outcome]) -> pd.DataFrame:
 def _curves(attacks: list[Outcome]) -> Iterator[Curve]:
     direct = [attack for attack in attacks if attack.access != "transfer"]
     cases = worst_cases(attacks)
-    for norm in ("linf", "l2", "l1"):
+    for norm in ("linf", "l2", "l1", "normalised"):
         bounded = [a for a in direct if a.norm == norm and a.budget < np.inf and not a.targeted]
         lines = {"worst case": {case.budget: case.standing for case in cases if case.norm == norm}}
         for attack in bounded:

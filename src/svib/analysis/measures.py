@@ -95,6 +95,8 @@ def _under(attack: Outcome) -> dict[str, Measure]:
         distance = attack.distance_to_target()
         found["success"] = Measure(np.isfinite(distance).astype(float).where(distance.notna()))
         found["distance"] = Measure(distance, median)
+    if attack.norm == "normalised":  # The paper leaves out what a head had wrong.
+        found["retained"] = Measure(attack.standing().where(attack.standing(limit=-1) == 1))
     if attack.records["queries"].notna().any():
         found["queries"] = Measure(attack.grid(attack.records["queries"]))
     return {f"{attack.name}_{kind}": measure for kind, measure in found.items()}

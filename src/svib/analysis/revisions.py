@@ -9,7 +9,10 @@ import pandas as pd
 from svib.analysis.measures import count_column
 from svib.analysis.significance import ALPHA, exact_p, holm, is_tested
 
-MEASURES = ("_accuracy", "_success", "_distance", "_log_likelihood", "_calibration_error")
+MEASURES = (
+    *("_accuracy", "_retained", "_success", "_distance"),
+    *("_log_likelihood", "_calibration_error"),
+)
 COLUMNS = [
     *("metric", "objective", "setting_a", "setting_b", "mean_a", "mean_b", "difference"),
     *("std_a", "std_b", "seeds_a", "seeds_b", "examples_a", "examples_b", "p", "p_holm", "verdict"),

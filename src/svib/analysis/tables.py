@@ -17,12 +17,14 @@ from svib.analysis.significance import compare
 from svib.analysis.verdict import verdicts
 from svib.formats import write_csv
 from svib.heads.objectives import KNOBS
+from svib.records import INFORMATION
 
 
 def write_tables(
     folder: Path,
     index: pd.DataFrame,
     predictions: pd.DataFrame,
+    training: pd.DataFrame,
     records: pd.DataFrame,
     deciding: str | None,
 ) -> None:
@@ -30,16 +32,26 @@ def write_tables(
     measured, attacks = measures(predictions, records), outcomes(records, "test")
     heads = head_table(index, measured)
     heads.insert(len(index.columns), "selected", select(heads, deciding))
+    on_test = predictions[predictions["split"] == "test"]
+    heads = heads.join(on_test.groupby("head")[list(INFORMATION)].mean(), on="head")
     comparisons, claims = compare(heads, measured), verdicts(heads, measured, attacks)
 
-    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "plots").mkdir(parents=True, exist_ok=True)
     write_csv(folder / "heads.csv", heads)
     write_csv(folder / "comparisons.csv", comparisons)
     write_csv(folder / "curves.csv", curves(heads, attacks))
+    write_csv(folder / "plots" / "training.csv", training_curves(heads, training))
     _write_json(folder / "metrics.json", headline(heads, attacks))
     _write_json(folder / "checks.json", masking_checks(heads, records))
     notes = caveats(heads, comparisons, claims)
     _write_json(folder / "verdict.json", {"claims": claims, "caveats": notes})
+
+
+def training_curves(heads: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame:
+    """Each term of the loss in each epoch, as the mean over a selected setting's seeds."""
+    chosen = training.merge(heads.loc[heads["selected"], ["head", "objective"]], on="head")
+    means = chosen.drop(columns="head").groupby(["objective", "epoch"], sort=False).mean()
+    return means.reset_index().melt(["objective", "epoch"], var_name="term").dropna()
 
 
 def headline(heads: pd.DataFrame, attacks: list[Outcome]) -> dict[str, dict[str, float]]:
@@ -50,6 +62,7 @@ def headline(heads: pd.DataFrame, attacks: list[Outcome]) -> dict[str, dict[str,
     for attack in attacks:
         if attack.access != "transfer":
             kinds = ["success", "distance"] if attack.targeted else ["accuracy"]
+            kinds += ["retained"] if f"{attack.name}_retained" in heads else []
             families.setdefault(attack.family, [f"{attack.name}_{kind}" for kind in kinds])
     columns = ["test_accuracy", *worst, *(name for names in families.values() for name in names)]
     return {

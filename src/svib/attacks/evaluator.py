@@ -25,6 +25,7 @@ from svib.store.checkpoints import Checkpoints
 # Imported on use: the libraries take seconds to load and may not be installed.
 ATTACKS = {
     "fgs": "svib.attacks.image.gradient",
+    "fgs_paper": "svib.attacks.image.fgs_paper",
     "pgd": "svib.attacks.image.pgd",
     "autoattack": "svib.attacks.image.autoattack",
     "cw": "svib.attacks.image.cw",
@@ -42,7 +43,8 @@ def attack_module(config: AttackConfig) -> Attack:
 def attacked_rows(config: AttackConfig, split: Examples) -> NDArray[Any]:
     """The start of the split, which is a seeded, stratified sample of it. A targeted attack
     leaves out the target's own class."""
-    return np.flatnonzero(split.labels != config.target_class())[: config.examples]
+    rows = np.flatnonzero(split.labels != config.target_class())
+    return rows if config.examples == "all" else rows[: config.examples]
 
 
 def attack_heads(
@@ -60,7 +62,7 @@ def attack_heads(
     in `sources` keep the features of their proposals, for `transfer`.
     """
     attack = attack_module(config)
-    budgets = attack.budgets(config)
+    budgets, examples = attack.budgets(config), examples.loaded()
     clean, labels = raw_inputs(examples), torch.tensor(examples.labels)
     sheet = Sheet(budgets, panel.judge(encode(panel.backbone, clean), examples.ids).numpy())
     journal = Journal(checkpoints or Checkpoints(), sheet, panel.names)

@@ -89,7 +89,7 @@ def evaluate(
     What an untargeted attack proposes for the heads in `sources` is tried on every other head.
     """
     examples = split[attacked_rows(config, split)]
-    sources = [head for head in panel.names if head in sources and config.target_class() is None]
+    sources = [head for head in panel.names if head in sources and config.transfers]
     direct, transferred = [], []
     for variant, results in enumerate(attack_heads(name, config, panel, examples, label, sources)):
         direct.append(direct_records(name, config.only(variant), examples, results))

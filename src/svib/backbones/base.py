@@ -1,5 +1,6 @@
 """What the rest of the pipeline needs of a backbone."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -32,6 +33,10 @@ class Backbone(nn.Module):
         so that it can be exported or differentiated twice."""
         return self.requires_grad_(False).eval()
 
+    def own_head(self, classes: Sequence[str]) -> dict[str, Tensor] | None:
+        """The classifier that the model was published with, if it is one for `classes`."""
+        return None
+
 
 def raw_inputs(examples: Examples) -> Inputs:
     if examples.is_text:
@@ -43,6 +48,12 @@ def raw_inputs(examples: Examples) -> Inputs:
 def encode(backbone: Backbone, inputs: Inputs) -> Tensor:
     size = backbone.batch_size
     return torch.cat([backbone(inputs[i : i + size]) for i in range(0, len(inputs), size)])
+
+
+def features_of(backbone: Backbone, examples: Examples) -> Tensor:
+    """Only a batch or two are in memory at a time."""
+    batches = examples.batches(backbone.batch_size)
+    return torch.cat([encode(backbone, raw_inputs(batch)) for batch in batches])
 
 
 @torch.no_grad()

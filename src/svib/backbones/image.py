@@ -1,5 +1,6 @@
 """A timm model as an encoder of raw pixels."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,10 +13,12 @@ from svib.backbones.base import Backbone
 from svib.backbones.folding import fold
 from svib.backbones.packed import pack
 from svib.config.backbone import BackboneConfig
+from svib.heads.stored import linear_head
 from svib.precision import lowered
 
 CPU_BATCH_PIXELS = 2**19
 GPU_BATCH_PIXELS = 2**22
+IMAGENET_CLASSES = 1000
 
 
 class ImageBackbone(Backbone):
@@ -25,6 +28,8 @@ class ImageBackbone(Backbone):
     def __init__(self, model: Any, size: int | None = None) -> None:
         super().__init__()
         settings = model.pretrained_cfg
+        own = model.get_classifier()
+        self._own = linear_head(own) if isinstance(own, nn.Linear) else None
         model.reset_classifier(0)
         self.model = model.to(memory_format=torch.channels_last)
         self.size: int = size or settings["input_size"][-1]
@@ -53,6 +58,10 @@ class ImageBackbone(Backbone):
         # A grey image broadcasts to three channels here.
         inputs = (resize(pixels.to(self.mean), self.size) - self.mean) / self.std
         return lowered(self.model, inputs.contiguous(memory_format=torch.channels_last))
+
+    def own_head(self, classes: Sequence[str]) -> dict[str, Tensor] | None:
+        fits = self._own and len(self._own["classifier_bias"]) == len(classes) == IMAGENET_CLASSES
+        return self._own if fits else None
 
     def train(self, mode: bool = True) -> Self:
         """Fine-tuning keeps the pretrained BatchNorm statistics."""

@@ -2,12 +2,14 @@
 
 import re
 from pathlib import Path
+from pickle import UnpicklingError
 
 import torch
 from safetensors.torch import load_file, save
 
 from svib.backbones.base import Backbone
-from svib.config.backbone import BackboneConfig
+from svib.backbones.pixels import PixelBackbone
+from svib.config.backbone import PIXELS, BackboneConfig
 from svib.errors import UserError, first_line
 from svib.formats import read_manifest, write_manifest
 
@@ -15,6 +17,8 @@ WEIGHTS = "weights.safetensors"
 
 
 def open_pretrained(inputs: str, config: BackboneConfig) -> Backbone:
+    if config.model == PIXELS:
+        return PixelBackbone()
     try:
         # Each import takes seconds, and a task needs one of the two.
         if inputs == "text":
@@ -24,7 +28,7 @@ def open_pretrained(inputs: str, config: BackboneConfig) -> Backbone:
         from svib.backbones.image import ImageBackbone
 
         return ImageBackbone.pretrained(config)
-    except (OSError, ValueError, KeyError, RuntimeError) as error:
+    except (OSError, ValueError, KeyError, RuntimeError, UnpicklingError) as error:
         raise UserError(
             f"cannot load {config.model} as a backbone for {inputs} ({first_line(error)}); "
             "check the task's backbone in params.yaml, and that huggingface.co can be reached"
@@ -33,7 +37,8 @@ def open_pretrained(inputs: str, config: BackboneConfig) -> Backbone:
 
 def pinned(config: BackboneConfig) -> BackboneConfig:
     """With the commit that `revision` names now, so that a branch cannot move under a study."""
-    if Path(config.model).is_dir() or re.fullmatch("[0-9a-f]{40}", config.revision or ""):
+    local = config.model == PIXELS or Path(config.model).is_dir()
+    if local or re.fullmatch("[0-9a-f]{40}", config.revision or ""):
         return config
     from huggingface_hub import hf_hub_download
 

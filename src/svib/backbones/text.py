@@ -6,19 +6,22 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from svib.backbones import bert
 from svib.backbones.base import Backbone
 from svib.backbones.packed import pack
 from svib.backbones.tokens import Tokenizer, Tokens
 from svib.config.backbone import BackboneConfig
+from svib.heads.stored import linear_head
 from svib.invariance import padded, whole_blocks
 from svib.precision import lowered
 
 # Tokens times width in one pass. On a CPU the activations should stay in the cache.
 CPU_BATCH_VALUES = 2**19
 GPU_BATCH_VALUES = 2**24
+# Those whose classifier is ReLU layers on our features.
+CLASSIFIERS = {"BertForSequenceClassification", "DistilBertForSequenceClassification"}
 
 
 class TextBackbone(Backbone):
@@ -32,21 +35,34 @@ class TextBackbone(Backbone):
         self.model, self._limit = model, limit
         self.tokenize = Tokenizer(tokenizer, max_tokens or limit)
         self.width = model.config.hidden_size
+        self._source: BackboneConfig | None = None
 
     @classmethod
     def pretrained(cls, config: BackboneConfig) -> Self:
-        source: dict[str, Any] = {"revision": config.revision, "trust_remote_code": False}
-        model, loading = AutoModel.from_pretrained(
-            config.model,
-            use_safetensors=True,
-            output_loading_info=True,
-            dtype=torch.float32,
-            **source,
-        )
+        model, loading = _load(AutoModel, config)
         if any(key.startswith("pooler.") for key in loading["missing_keys"]):
             model.pooler = None  # Its weights would be random, and different at each load.
-        tokenizer = AutoTokenizer.from_pretrained(config.model, **source)
-        return cls(model, tokenizer, config.max_tokens)
+        tokenizer = AutoTokenizer.from_pretrained(
+            config.model, revision=config.revision, trust_remote_code=False
+        )
+        backbone = cls(model, tokenizer, config.max_tokens)
+        backbone._source = config
+        return backbone
+
+    def own_head(self, classes: Sequence[str]) -> dict[str, Tensor] | None:
+        settings = self.model.config
+        if self._source is None or not CLASSIFIERS & set(settings.architectures or ()):
+            return None
+        names = [settings.id2label[label].lower() for label in range(settings.num_labels)]
+        unnamed = [f"label_{label}" for label in range(len(classes))]
+        wanted = unnamed if names == unnamed else [name.lower() for name in classes]
+        if sorted(names) != sorted(wanted):
+            return None
+        model, _ = _load(AutoModelForSequenceClassification, self._source)
+        order = [names.index(name) for name in wanted]
+        head = {name: value[..., order] for name, value in linear_head(model.classifier).items()}
+        hidden = getattr(model, "pre_classifier", None)
+        return head | (linear_head(hidden, "hidden0") if hidden else {})
 
     @property
     def batch_size(self) -> int:
@@ -102,3 +118,15 @@ class TextBackbone(Backbone):
             return torch.tanh(pooler(padded(first)))[: len(first)]
         pooled: Tensor = pooler(padded(first)[:, None])
         return pooled[: len(first)]
+
+
+def _load(kind: Any, config: BackboneConfig) -> Any:
+    return kind.from_pretrained(
+        config.model,
+        revision=config.revision,
+        trust_remote_code=False,
+        use_safetensors=None if config.allow_bin else True,
+        weights_only=True,
+        output_loading_info=True,
+        dtype=torch.float32,
+    )

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 from torchvision import transforms
 
-from svib.backbones.base import encode, raw_inputs
+from svib.backbones.base import encode, features_of, raw_inputs
 from svib.backbones.stored import open_pretrained
 from svib.bench import inputs
 from svib.bench.case import WARM_UP, Agreement, Case, Lap, Settings, Side, timed
@@ -20,7 +20,6 @@ from svib.bench.models import image_model, image_size, text_model
 from svib.bench.stock import open_stock
 from svib.config.backbone import BackboneConfig
 from svib.data.examples import Examples
-from svib.data.photos import read_crops
 from svib.precision import computing_in
 
 PEER_BATCH, MOST_WORKERS = 32, 8
@@ -83,17 +82,16 @@ class Images(Extraction):
     def __init__(self, name: str, size: Size, settings: Settings) -> None:
         super().__init__(name, size, settings)
         self.examples, self.side = inputs.photos(settings), image_size(settings)
-        (sample,) = self._batches(self.examples[:16], 16)
+        sample = inputs.cropped(self.examples[:16], self.side)
         self.backbone = BackboneConfig(model=image_model(settings, sample), size=self.side)
         model = settings.image_model or "InceptionV3"
         self.work = f"{size.examples} files, {model} at {self.side} px"
 
     def extract(self, backbone: Any, examples: Examples) -> Tensor:
-        batches = self._batches(examples, backbone.batch_size)
-        return torch.cat([encode(backbone, raw_inputs(batch)) for batch in batches])
+        return features_of(backbone, inputs.cropped(examples, self.side))
 
     def bare(self, backbone: Any, examples: Examples) -> Callable[[], Tensor]:
-        (batch,) = self._batches(examples, len(examples))
+        batch = inputs.cropped(examples, self.side)
         pixels = torch.as_tensor(raw_inputs(batch), device=self.device)
         return lambda: encode(backbone, pixels)
 
@@ -118,10 +116,6 @@ class Images(Extraction):
         loader: Any = DataLoader(values, PEER_BATCH, collate_fn=collate, **options)  # type: ignore[arg-type]
         return [stock(batch) for batch in loader]
 
-    def _batches(self, files: Examples, size: int) -> Any:
-        for crops in read_crops(list(files.values), self.side, size):
-            yield Examples(files.ids[: len(crops)], files.labels[: len(crops)], crops)
-
 
 class Texts(Extraction):
     inputs = "text"
@@ -134,7 +128,7 @@ class Texts(Extraction):
         self.work = f"{size.examples} texts, {settings.text_model or 'BERT-base'}"
 
     def extract(self, backbone: Any, examples: Examples) -> Tensor:
-        return encode(backbone, raw_inputs(examples))
+        return features_of(backbone, examples)
 
     def bare(self, backbone: Any, examples: Examples) -> Callable[[], Tensor]:
         sequences = backbone.tokenize(list(examples.values))

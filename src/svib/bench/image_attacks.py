@@ -21,7 +21,6 @@ from svib.config.attacks import CwConfig, FgsConfig, PgdConfig
 from svib.config.backbone import BackboneConfig
 from svib.config.heads import HeadConfig
 from svib.data.examples import Examples
-from svib.data.photos import read_crops
 from svib.precision import computing_in
 
 HEAD_IMAGES, QUICK_SIZE = 300, 75
@@ -47,10 +46,7 @@ class ImageCase(AttackCase):
         files = inputs.parted(
             inputs.photos(settings), most * (settings.rounds + 1) * SPARE, HEAD_IMAGES
         )
-        examples, train = (
-            Examples(part.ids, part.labels, *read_crops(list(part.values), side, len(part)))
-            for part in files
-        )
+        examples, train = (inputs.cropped(part, side).loaded() for part in files)
         backbone = BackboneConfig(model=image_model(settings, train), size=side)
         self.set_up(backbone, examples, train, HEAD)
         self.work = f"{size.examples} images, {settings.image_model or 'InceptionV3'} at {side} px"

@@ -9,6 +9,7 @@ from svib.config.section import (
     LISTED,
     BadKey,
     Count,
+    CountOrAll,
     NonNegative,
     Positive,
     Precision,
@@ -27,7 +28,7 @@ class AttackConfig(Section):
     inputs: ClassVar[str]
 
     kind: str
-    examples: Count
+    examples: CountOrAll
     heads: Literal["all", "selected"]
     precision: Precision = "float32"
 
@@ -39,6 +40,11 @@ class AttackConfig(Section):
     @property
     def from_paper(self) -> bool:
         return False
+
+    @property
+    def transfers(self) -> bool:
+        """Whether what it finds for the `mle` heads is tried on the others."""
+        return self.target_class() is None
 
     def variants(self, name: str) -> list[str]:
         """The names under which this attack's results are recorded."""
@@ -58,11 +64,20 @@ class ImageAttackConfig(AttackConfig):
     keep: Annotated[int, Field(ge=0)] = 4
 
 
-class BallConfig(ImageAttackConfig):
+class EpsilonsConfig(ImageAttackConfig):
     """An attack that runs once for each radius."""
 
-    norm: Norm = "linf"
     epsilon: Annotated[tuple[NonNegative, ...], LISTED, DISTINCT]
+
+    def variants(self, name: str) -> list[str]:
+        return [f"{name}_{number(epsilon)}" for epsilon in self.epsilon]
+
+    def only(self, *variants: int) -> Self:
+        return self.model_copy(update={"epsilon": tuple(self.epsilon[v] for v in variants)})
+
+
+class BallConfig(EpsilonsConfig):
+    norm: Norm = "linf"
 
     @model_validator(mode="after")
     def _pixel_units(self) -> Self:
@@ -70,11 +85,21 @@ class BallConfig(ImageAttackConfig):
             raise BadKey("epsilon", "should be at most 1, as pixels are; 8/255 is 0.0314")
         return self
 
-    def variants(self, name: str) -> list[str]:
-        return [f"{name}_{number(epsilon)}" for epsilon in self.epsilon]
 
-    def only(self, *variants: int) -> Self:
-        return self.model_copy(update={"epsilon": tuple(self.epsilon[v] for v in variants)})
+class FgsPaperConfig(EpsilonsConfig):
+    kind: Literal["fgs_paper"] = "fgs_paper"
+
+    @property
+    def access(self) -> Access:
+        return "one_step"
+
+    @property
+    def from_paper(self) -> bool:
+        return True
+
+    @property
+    def transfers(self) -> bool:
+        return False
 
 
 class FgsConfig(BallConfig):
@@ -171,6 +196,7 @@ class TextAttackConfig(LibraryConfig):
 
 AnyAttack = (
     FgsConfig
+    | FgsPaperConfig
     | PgdConfig
     | AutoAttackConfig
     | CwConfig

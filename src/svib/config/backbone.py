@@ -1,10 +1,13 @@
 """A task's `backbone` section."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from svib.config.section import Count, NonNegative, Positive, Precision, Section, Seed
+from svib.config.section import BadKey, Count, NonNegative, Positive, Precision, Section, Seed
+
+# In place of a model: the features are the pixels themselves.
+PIXELS = "pixels"
 
 
 class FinetuneConfig(Section):
@@ -21,5 +24,13 @@ class BackboneConfig(Section):
     revision: str | None = None
     size: Count | None = None
     max_tokens: Annotated[int, Field(ge=3)] | None = None
+    allow_bin: bool = False
     finetune: FinetuneConfig | None = None
     precision: Precision = "float32"
+
+    @model_validator(mode="after")
+    def _pixels_have_no_settings(self) -> Self:
+        for key in ("revision", "size", "finetune") if self.model == PIXELS else ():
+            if getattr(self, key) is not None:
+                raise BadKey(key, f"does not apply to {PIXELS}; remove it")
+        return self

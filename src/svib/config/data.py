@@ -1,11 +1,17 @@
 """A task's `data` section."""
 
-from svib.config.section import Count, Section, Seed
+from typing import Annotated
+
+from pydantic import Field
+
+from svib.config.section import Count, CountOrAll, Section, Seed
 
 
 class DataConfig(Section):
     source: str
-    train: Count
+    path: Annotated[str, Field(min_length=1)] | None = None
+    size: Count | None = None
+    train: CountOrAll
     val: Count
-    test: Count
+    test: CountOrAll
     seed: Seed = 0

@@ -35,6 +35,7 @@ class HeadConfig(Section):
     hidden: Annotated[tuple[Count, ...], LISTED] | None = None
     latent: Count | None = None
     variance: Literal["unit", "learned"] = "unit"
+    scale_bias: float = 0.0
     predict: Annotated[int | Literal["mean"], BeforeValidator(_mean_or_count)] = "mean"
 
     def widths(self, features: int) -> tuple[tuple[int, ...], int]:
@@ -49,6 +50,7 @@ class TrainConfig(Section):
     adam_betas: Annotated[tuple[Fraction, Fraction], LISTED] = (0.5, 0.999)
     lr_decay: Annotated[float, Field(gt=0, le=1)] = 0.97
     lr_decay_every: Count = 2
+    average: Fraction | None = None
     vceb_rate: Literal["exact", "sampled"] = "exact"
     precision: Precision = "float32"
 

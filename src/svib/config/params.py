@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from svib.config.attacks import Attacks, SelectConfig, variants
-from svib.config.backbone import BackboneConfig
+from svib.config.backbone import PIXELS, BackboneConfig
 from svib.config.data import DataConfig
 from svib.config.executor import Placement
 from svib.config.heads import GridConfig, HeadConfig, TrainConfig
@@ -41,8 +41,13 @@ class Task(Section):
         foreign = "size" if source.inputs == "text" else "max_tokens"
         if getattr(self.backbone, foreign) is not None:
             raise BadKey(f"backbone.{foreign}", f"does not apply to {source.inputs}; remove it")
+        for option in ("path", "size"):
+            if getattr(self.data, option) is not None and option not in source.options:
+                raise BadKey(f"data.{option}", f"does not apply to {self.data.source}; remove it")
+        if self.backbone.model == PIXELS and source.inputs == "text":
+            raise BadKey("backbone.model", "cannot read text; name a Hugging Face encoder")
         self._check_names()
-        self._check_attacks(source.inputs, len(source.classes))
+        self._check_attacks(source.inputs, source.classes)
         return self
 
     def _check_names(self) -> None:
@@ -65,7 +70,8 @@ class Task(Section):
             if (attack.target_class() or 0) >= classes:
                 raise BadKey(f"{key}.target", f"should be a class from 0 to {classes - 1}")
             for split in ("test", "val") if deciding in attack.variants(name) else ("test",):
-                if attack.examples > (size := getattr(self.data, split)):
+                size = getattr(self.data, split)
+                if "all" not in (attack.examples, size) and attack.examples > size:
                     raise BadKey(f"{key}.examples", f"should be at most data.{split}, {size}")
 
 

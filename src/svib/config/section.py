@@ -47,10 +47,17 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
+def _count_or_all(value: Any) -> Any:
+    if value != "all" and not (type(value) is int and value > 0):
+        raise ValueError(f"should be all, or a whole number above 0, not {value!r}")
+    return value
+
+
 LISTED = BeforeValidator(_as_tuple)
 DISTINCT = AfterValidator(_distinct)
 
 Count = Annotated[int, Field(gt=0)]
+CountOrAll = Annotated[int | Literal["all"], BeforeValidator(_count_or_all)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Precision = Literal["float32", "tf32", "bfloat16"]
 Positive = Annotated[float, Field(gt=0)]

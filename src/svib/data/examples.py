@@ -1,6 +1,7 @@
 """Labelled examples, in memory and on disk."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from svib.data.photos import Photos
 from svib.formats import empty_folder, read_manifest, read_records, write_manifest, write_records
 
 SPLITS = ("train", "val", "test")
@@ -15,11 +17,12 @@ SPLITS = ("train", "val", "test")
 
 @dataclass(frozen=True)
 class Examples:
-    """`ids` are rows of the source. `values` is uint8 [n, channels, height, width], or str [n]."""
+    """`ids` are rows of the source. `values` is str [n], or uint8 [n, channels, height, width],
+    for which `Photos` may stand in."""
 
     ids: NDArray[np.int64]
     labels: NDArray[np.int64]
-    values: NDArray[Any]
+    values: Any
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -29,7 +32,40 @@ class Examples:
 
     @property
     def is_text(self) -> bool:
-        return self.values.ndim == 1
+        return bool(self.values.ndim == 1)
+
+    def loaded(self) -> "Examples":
+        return replace(self, values=np.asarray(self.values))
+
+    def batches(self, size: int) -> Iterator["Examples"]:
+        parts = (self[start : start + size] for start in range(0, len(self), size))
+        if not isinstance(self.values, Photos):
+            return parts
+        crops = self.values.batches(size)
+        return (replace(part, values=values) for part, values in zip(parts, crops, strict=True))
+
+    def contents(self) -> NDArray[Any]:
+        """An array that changes whenever the values do."""
+        if isinstance(self.values, Photos):
+            return np.array([self.values.size, *self.values.contents()], object)
+        return np.asarray(self.values)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """A source as read. `test` is its official test set, if it has one."""
+
+    classes: tuple[str, ...]
+    pool: Examples
+    test: Examples | None = None
+
+    @classmethod
+    def official(cls, classes: tuple[str, ...], *parts: tuple[NDArray[Any], Any]) -> "Corpus":
+        """From the labels and values of the training set and of the test set."""
+        (labels, values), (test_labels, test_values) = parts
+        ids, test_ids = np.split(np.arange(len(labels) + len(test_labels)), [len(labels)])
+        pool = Examples(ids, labels.astype(np.int64), values)
+        return cls(classes, pool, Examples(test_ids, test_labels.astype(np.int64), test_values))
 
 
 @dataclass(frozen=True)
@@ -43,11 +79,16 @@ class Dataset:
 
     def save(self, folder: Path) -> None:
         empty_folder(folder)
-        write_manifest(folder, inputs=self.inputs, classes=self.classes)
+        about: dict[str, Any] = {"inputs": self.inputs, "classes": self.classes}
+        if isinstance(photos := self.splits["train"].values, Photos):
+            about["photos"] = {"folder": photos.folder, "size": photos.size}
+        write_manifest(folder, **about)
         for name, split in self.splits.items():
             table = pd.DataFrame({"example": split.ids, "label": split.labels})
             if split.is_text:
                 table["text"] = split.values
+            elif isinstance(split.values, Photos):
+                table = table.assign(file=split.values.files, digest=split.values.contents())
             else:
                 np.save(folder / f"{name}.npy", split.values)
             write_records(folder / f"{name}.parquet", [table])
@@ -60,6 +101,10 @@ class Dataset:
             table = read_records(folder / f"{name}.parquet")
             if manifest["inputs"] == "text":
                 values = table["text"].to_numpy(object)
+            elif "photos" in manifest:
+                files = table["file"].to_numpy(object)
+                digests = dict(zip(files, table["digest"], strict=True))
+                values = Photos(files=files, digests=digests, **manifest["photos"])
             else:
                 values = np.load(folder / f"{name}.npy", mmap_mode="r")
             splits[name] = Examples(table["example"].to_numpy(), table["label"].to_numpy(), values)

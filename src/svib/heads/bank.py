@@ -13,7 +13,7 @@ Weights = dict[str, Tensor]
 """One head: `<layer>_weight` [in, out] and `<layer>_bias` [out] for the layers `hidden0`, ...,
 `mean`, `scale` (learned variance only) and `classifier`, and for a class marginal `class_means`
 [classes, latent]. A head that predicts by sampling has the scalar `samples`. A backbone's own
-classifier has the layer `classifier` alone."""
+classifier lacks the layer `mean`. A trained head's `curve` [epochs, terms] is of its loss."""
 
 MIN_SCALE = 1e-8  # Keeps log(scale) finite where softplus underflows.
 
@@ -63,10 +63,12 @@ class Bank(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """Predict from the mean: [batch, width] to logits [heads, batch, classes]."""
-        latent = padded(features).expand(len(self), -1, -1)
-        if "mean_weight" in self.weights:
-            latent = self._affine("mean", self._hidden(latent))
-        return self.classify(latent)[:, : len(features)]
+        return self.classify(self.latent(padded(features)))[:, : len(features)]
+
+    def latent(self, features: Tensor) -> Tensor:
+        """[batch, width] to what the classifier reads without noise, [heads, batch, latent]."""
+        hidden = self._hidden(features.expand(len(self), -1, -1))
+        return self._affine("mean", hidden) if "mean_weight" in self.weights else hidden
 
     def sample(self, features: Tensor, noise: Tensor) -> Tensor:
         """Predict by the average over samples. `noise` is [batch or 1, draws, samples, latent],

@@ -16,7 +16,7 @@ STEPS_PER_TRANSFER = 32
 
 
 def initial_weights(config: HeadConfig, width: int, classes: int, seed: int) -> Weights:
-    """Xavier-uniform with ReLU gain, and zero biases."""
+    """Xavier-uniform with ReLU gain, and zero biases but for the scale's."""
 
     def xavier(name: str, rows: int, columns: int) -> Tensor:
         uniform = stream(seed, name).random((rows, columns), np.float32)
@@ -33,6 +33,8 @@ def initial_weights(config: HeadConfig, width: int, classes: int, seed: int) -> 
     for layer, (rows, columns) in shapes.items():
         weights[f"{layer}_weight"] = xavier(layer, rows, columns)
         weights[f"{layer}_bias"] = torch.zeros(columns)
+    if "scale" in shapes:
+        weights["scale_bias"] += config.scale_bias
     return weights
 
 

@@ -22,6 +22,15 @@ class Coefficients(NamedTuple):
     noise: Tensor
 
 
+class Terms(NamedTuple):
+    """Of each example, as [heads, batch]. `rate` and `entropy` are without their weights."""
+
+    loss: Tensor
+    cross_entropy: Tensor
+    rate: Tensor
+    entropy: Tensor
+
+
 def coefficients(heads: Sequence[HeadSpec], epoch: int, epochs: int) -> Tensor:
     """The fields of `Coefficients`, stacked as [4, heads, 1]."""
     rows = [
@@ -43,9 +52,9 @@ def loss(
     noise: Tensor,
     weight: Coefficients,
     sampled_rate: bool = False,
-) -> Tensor:
-    """Each head's loss [heads], from `features` [heads, batch, width], `labels` [heads, batch]
-    and standard normal `noise` [heads, batch, latent]."""
+) -> Terms:
+    """From `features` [heads, batch, width], `labels` [heads, batch] and standard normal `noise`
+    [heads, batch, latent]."""
     mean, scale = bank.encode(features)
     noise = noise * weight.noise.unsqueeze(-1)
     latent = mean + (noise if scale is None else scale * noise)
@@ -59,8 +68,8 @@ def loss(
     else:
         rate = divergence(mean if centre is None else mean - centre, scale)
 
-    fit = cross_entropy(log_p, one_hot, weight.smoothing)
-    return (fit + weight.rate * rate - weight.entropy * entropy(log_p)).mean(-1)
+    fit, spread = cross_entropy(log_p, one_hot, weight.smoothing), entropy(log_p)
+    return Terms(fit + weight.rate * rate - weight.entropy * spread, fit, rate, spread)
 
 
 def cross_entropy(log_p: Tensor, one_hot: Tensor, smoothing: Tensor) -> Tensor:

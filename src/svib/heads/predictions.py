@@ -6,13 +6,17 @@ from torch import Tensor
 from svib.arrays import Arrays
 from svib.data.examples import Examples
 from svib.heads.bank import Bank, Weights
+from svib.heads.information import information
 from svib.heads.sampling import judged
+from svib.records import INFORMATION
 
 BATCH_SIZE = 4096
-COLUMNS = ["prediction", "confidence", "log_likelihood"]
+SCORES = ["prediction", "confidence", "log_likelihood"]
+COLUMNS = [*SCORES, *INFORMATION]
 
 
-def predict(weights: Weights, examples: Examples, features: Tensor) -> Arrays:
+def predict(weights: Weights, examples: Examples, features: Tensor, noisy: bool) -> Arrays:
+    """`noisy` says whether the head sampled its latent in training."""
     head = Bank.stack([weights]).to(features.device)
     labels = torch.tensor(examples.labels, device=features.device)
     parts = []
@@ -22,4 +26,4 @@ def predict(weights: Weights, examples: Examples, features: Tensor) -> Arrays:
         top, predicted = log_p.max(-1)
         parts.append((predicted, top.exp(), log_p.gather(1, labels[rows, None])[:, 0]))
     columns = (torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True))
-    return dict(zip(COLUMNS, columns, strict=True))
+    return dict(zip(SCORES, columns, strict=True)) | information(head, features, labels, noisy)

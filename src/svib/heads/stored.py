@@ -18,6 +18,7 @@ def load_head(folder: Path, name: str) -> dict[str, Tensor]:
     return load_file(head_file(folder, name))
 
 
-def linear_head(linear: nn.Linear) -> dict[str, Tensor]:
+def linear_head(linear: nn.Linear, layer: str = "classifier") -> dict[str, Tensor]:
     """A backbone's own classifier, as a head without an encoder."""
-    return {"classifier_weight": linear.weight.detach().T, "classifier_bias": linear.bias.detach()}
+    bias = linear.weight.new_zeros(len(linear.weight)) if linear.bias is None else linear.bias
+    return {f"{layer}_weight": linear.weight.detach().T, f"{layer}_bias": bias.detach()}

@@ -12,9 +12,10 @@ from torch import Tensor
 
 from svib.config.heads import HeadConfig, TrainConfig
 from svib.heads.adam import BankAdam
+from svib.heads.averaging import Average
 from svib.heads.bank import Bank, Weights
 from svib.heads.draws import batches, initial_weights
-from svib.heads.loss import Coefficients, coefficients, loss
+from svib.heads.loss import Coefficients, Terms, coefficients, loss
 from svib.heads.objectives import HeadSpec
 from svib.heads.replay import Replay
 from svib.heads.sizing import Sizer
@@ -57,13 +58,16 @@ def train_grid(
                     del start["class_means"]
             bank, began = Bank.stack(starts), time.perf_counter()
             with computing_in(config.precision):
-                sound = _train_bank(bank, group, steps, data, config, checkpoints, advance)
+                curves = _train_bank(bank, group, steps, data, config, checkpoints, advance)
             sizer.record((time.perf_counter() - began) / len(group) / max(1, total - steps))
             for index, head in enumerate(group):
-                weights = bank.head(index)
+                if (curve := curves[index]) is None:
+                    yield head, None
+                    continue
+                weights = bank.head(index) | {"curve": curve}
                 if shape.predict != "mean" and head.marginal:
                     weights["samples"] = torch.tensor(shape.predict)
-                yield head, weights if sound[index] else None
+                yield head, weights
 
 
 def bank_order(head: HeadSpec) -> tuple[bool, int]:
@@ -97,8 +101,8 @@ def _train_bank(
     config: TrainConfig,
     checkpoints: Checkpoints,
     advance: Advance,
-) -> list[bool]:
-    """Train in place from step `done`, and say which heads stayed finite.
+) -> list[Tensor | None]:
+    """Train in place from step `done`, and give the curve of each head that stayed finite.
 
     No operation mixes heads: the losses are summed, and Adam works element by element.
     """
@@ -106,13 +110,16 @@ def _train_bank(
     seeds = sorted({head.seed for head in heads})
     seed_of = torch.tensor([seeds.index(head.seed) for head in heads], device=device)
     weight = coefficients(heads, 0, config.epochs).to(data.features)
-    total = data.features.new_zeros(len(heads))
+    sums = data.features.new_zeros(len(heads), len(Terms._fields))
+    curves = sums.new_zeros(len(heads), config.epochs, len(Terms._fields))
     lr = data.features.new_tensor(config.lr)
     optimiser = BankAdam(bank, lr, config.adam_betas, done)
     bank.updates = optimiser.updates
+    average = Average(bank, config.average, done)
     states = {}
     for index, head in enumerate(heads):
-        states[head.name] = optimiser.state(index) | {"loss": total[index]}
+        own = {"sums": sums[index], "curve": curves[index]}
+        states[head.name] = optimiser.state(index) | average.state(index) | own
         if done:
             saved = checkpoints.load(head.name)
             assert saved
@@ -122,7 +129,7 @@ def _train_bank(
     def step(rows: Tensor, noise: Tensor) -> None:
         rows = rows.index_select(0, seed_of)
         features = data.features.index_select(0, rows.flatten()).unflatten(0, rows.shape)
-        losses = loss(
+        terms = loss(
             bank,
             features,
             data.labels[rows],
@@ -130,9 +137,11 @@ def _train_bank(
             Coefficients(*weight),
             sampled_rate=config.vceb_rate == "sampled",
         )
-        losses.sum().backward()
+        terms.loss.mean(-1).sum().backward()
         optimiser.step()
-        total.add_(losses.detach())
+        average.step()
+        with torch.no_grad():
+            sums.add_(torch.stack(terms, 1).sum(-1))
 
     run = Replay(step) if device.type == "cuda" else step
     latent = bank.weights["mean_bias"].shape[-1]
@@ -145,9 +154,13 @@ def _train_bank(
         for rows, noise in islice(draws, done % per_epoch, None):
             run(rows, noise)
             done += 1
+            if done % per_epoch == 0:
+                curves[:, epoch] = sums / len(data.labels)
+                sums.zero_()
             for name, state in states.items() if checkpoints.due() else ():
                 arrays = {part: value.cpu().numpy() for part, value in state.items()}
                 checkpoints.save(name, {"steps": done, **arrays})
         advance(len(states))
-    finite = total.isfinite().tolist()
-    return [finite[index] and optimiser.is_finite(index) for index in range(len(heads))]
+    average.apply()
+    finite = curves[..., 0].isfinite().all(1).tolist()
+    return [c if finite[i] and optimiser.is_finite(i) else None for i, c in enumerate(curves)]

@@ -1,48 +1,112 @@
-"""Everything under `reports/<task>/` that is drawn from the tables."""
+"""Everything under `reports/<task>/` that is drawn from the tables and the records."""
 
-import json
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import pandas as pd
+from matplotlib.figure import Figure
 
-from svib.formats import write_csv
-from svib.heads.objectives import KNOBS
+from svib.data.examples import Dataset
+from svib.formats import empty_folder, write_csv
+from svib.layout import Layout
+from svib.records import load_images
 from svib.report.curves import curves_figure
+from svib.report.drawing import drawing
+from svib.report.frontier import frontier_figure
+from svib.report.images import images_figure
+from svib.report.information import information_figure
+from svib.report.latents import latents_figure
+from svib.report.markup import Table, as_csv, as_latex, as_markdown
+from svib.report.page import page
+from svib.report.results import Results
+from svib.report.successes import successes
 from svib.report.summary import summary
 from svib.report.sweep import sweep_figure
+from svib.report.tables import tables
+from svib.report.texts import texts_table
+from svib.report.training import training_figure
+
+FORMS: dict[str, Callable[[Table], str]] = {"md": as_markdown, "tex": as_latex}
+LINKS = {
+    "curves": "Robustness against the attack's budget",
+    "sweep": "Accuracy and robustness of each setting",
+    "frontier": "Accuracy against robustness",
+    "information": "The information plane",
+}
 
 
-def write_report(task: str, folder: Path) -> str:
-    """Write the figures, DVC's plot data and `summary.md`, and return the summary's text."""
-    heads = pd.read_csv(folder / "heads.csv")
-    metrics, verdict, checks = (
-        json.loads((folder / f"{name}.json").read_bytes())
-        for name in ("metrics", "verdict", "checks")
-    )
-    headline = [name for name in next(iter(metrics.values())) if name not in KNOBS]
-    text = summary(heads, headline, verdict, checks)
-    for part in ("figures", "plots"):
-        (folder / part).mkdir(exist_ok=True)
+def write_report(task: str, paths: Layout) -> str:
+    """Write the report, and return the summary's text."""
+    folder, dataset = paths.reports, Dataset.load(paths.splits)
+    results = Results.load(task, folder)
+    for part in ("figures", "tables", "examples"):
+        empty_folder(folder / part)
+    with drawing():
+        figures = {
+            name: _save(figure, folder / "figures" / name)
+            for name, figure in _figures(results, paths, dataset).items()
+        }
+        examples = dict(_examples(results, paths, dataset))
+    numbers = tables(results)
+    for name, table in numbers.items():
+        _write(table, folder / "tables" / name, FORMS)
+    (folder / "index.html").write_bytes(page(results, dataset, numbers, figures, examples).encode())
+    _write_bars(results, folder / "plots")
 
-    # A sweep needs every setting, except for the paper's targeted attack, which is too slow.
-    sound = heads[~heads["failed"]]
-    swept = [m for m in headline if m.endswith("_distance") or sound[m].notna().all()]
-    figures = {
-        "curves": curves_figure(task, pd.read_csv(folder / "curves.csv")),
-        "sweep": sweep_figure(task, heads, [m for m in swept if not m.endswith("_success")]),
-    }
-    for name, figure in figures.items():
-        figure.savefig(folder / "figures" / f"{name}.png", dpi=120, metadata={"Software": None})
-
-    first_attack = next(name for name in headline[1:] if not name.startswith("worst_"))
-    first_attack = first_attack.rpartition("_")[0] + "_accuracy"
-    for name, column in (("accuracy", "test_accuracy"), ("robustness", first_attack)):
-        bars = heads.groupby("setting", sort=False)[column].mean().dropna().rename("accuracy")
-        write_csv(folder / "plots" / f"{name}.csv", bars.reset_index().assign(measure=column))
-
-    links = (
-        "![Robustness against the attack's budget](figures/curves.png)\n\n"
-        "![Accuracy and robustness of each setting](figures/sweep.png)"
-    )
+    text = summary(results.heads, results.headline, results.verdict, results.checks)
+    links = "\n\n".join(f"![{about}](figures/{name}.png)" for name, about in LINKS.items())
     (folder / "summary.md").write_bytes(f"# {task}\n\n{text}\n\n{links}\n".encode())
     return text
+
+
+def _figures(results: Results, paths: Layout, dataset: Dataset) -> dict[str, Figure]:
+    # A sweep needs every setting, except for the paper's targeted attack, which is too slow.
+    everywhere = results.of_all(results.headline)
+    swept = [m for m in results.headline if m.endswith("_distance") or m in everywhere]
+    swept = [measure for measure in swept if not measure.endswith("_success")]
+    return {
+        "curves": curves_figure(results.task, results.curves),
+        "sweep": sweep_figure(results.task, results.heads, swept),
+        "frontier": frontier_figure(results),
+        "information": information_figure(results),
+        "latents": latents_figure(results, paths.latents, dataset),
+        "training": training_figure(results),
+    }
+
+
+def _examples(
+    results: Results, paths: Layout, dataset: Dataset
+) -> Iterator[tuple[str, Table | Path]]:
+    for clean, records in successes(paths.attacks, results.selected, dataset.splits["test"]):
+        name = records["family"].iloc[0]
+        path = paths.reports / "examples" / name
+        if dataset.inputs == "text":
+            table = texts_table(clean, records, dataset.classes)
+            _write(table, path, FORMS | {"csv": as_csv})
+            yield name, table
+        else:
+            figure = images_figure(clean, records, load_images(paths.attacks), dataset.classes)
+            yield name, _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> Path:
+    """Without dates or versions, so that the same results give the same bytes."""
+    figure.savefig(png := path.with_suffix(".png"), dpi=120, metadata={"Software": None})
+    figure.set_layout_engine("none")  # It is laid out already.
+    unsigned = dict.fromkeys(("CreationDate", "Creator", "Producer"))
+    figure.savefig(path.with_suffix(".pdf"), dpi=200, metadata=unsigned)
+    return png
+
+
+def _write(table: Table, path: Path, forms: dict[str, Callable[[Table], str]]) -> None:
+    for suffix, form in forms.items():
+        path.with_suffix(f".{suffix}").write_bytes(form(table).encode())
+
+
+def _write_bars(results: Results, folder: Path) -> None:
+    first_attack = next(name for name in results.headline[1:] if not name.startswith("worst_"))
+    first_attack = first_attack.rpartition("_")[0] + "_accuracy"
+    for name, column in (("accuracy", "test_accuracy"), ("robustness", first_attack)):
+        bars = results.heads.groupby("setting", sort=False)[column].mean().dropna()
+        write_csv(
+            folder / f"{name}.csv", bars.rename("accuracy").reset_index().assign(measure=column)
+        )

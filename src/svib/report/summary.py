@@ -7,7 +7,7 @@ import pandas as pd
 
 from svib.config.section import number
 from svib.heads.objectives import KNOBS
-from svib.report.style import example_count, measure_label, objective_label
+from svib.report.style import example_count, mean_and_deviation, measure_label, objective_label
 from svib.report.text import text_table
 
 
@@ -42,14 +42,6 @@ def _results(selected: pd.DataFrame, measures: list[str]) -> list[list[str]]:
         if not all(map(math.isnan, values)):
             rows.append([knob, "", *("" if math.isnan(v) else number(v) for v in values)])
     for measure in measures:
-        cells = (_cell(seeds[measure].dropna()) for seeds in groups.values())
+        cells = (mean_and_deviation(seeds[measure], "+-") for seeds in groups.values())
         rows.append([measure_label(measure), example_count(selected, measure), *cells])
     return rows
-
-
-def _cell(values: pd.Series) -> str:
-    if values.empty:
-        return "-"
-    if math.isinf(values.mean()):
-        return "unbounded"
-    return f"{values.mean():.3f}" + (f" +- {values.std():.3f}" if len(values) > 1 else "")

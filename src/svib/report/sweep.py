@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from svib.config.section import number
 from svib.heads.objectives import KNOBS, OBJECTIVES
 from svib.layout import PRETRAINED
+from svib.report.drawing import RING
 from svib.report.style import COLOURS, SYMBOLS, example_count, measure_label, objective_label
 
 MARKERS = "os^Dv<>PX*"
@@ -25,7 +26,7 @@ def sweep_figure(task: str, heads: pd.DataFrame, measures: list[str]) -> Figure:
         heads = heads.assign(**{"lambda": heads["lambda"].mask(heads["objective"] == "vib", 0)})
     figure = Figure(figsize=(2.5 * len(measures) + 2.2, 2.2 * len(knobs) + 1), layout="constrained")
     grid = figure.subplots(len(knobs), len(measures), sharey="col", squeeze=False)
-    ring = Line2D([], [], ls="", marker="o", ms=11, mfc="none", c="0.3")
+    ring = Line2D([], [], c="0.3", **RING)
     for knob, row in zip(knobs, grid, strict=True):
         entries: dict[str, Artist] = {}
         for measure, axes in zip(measures, row, strict=True):
@@ -39,16 +40,14 @@ def sweep_figure(task: str, heads: pd.DataFrame, measures: list[str]) -> Figure:
             entries,
             loc="center left",
             bbox_to_anchor=(1, 0.5),
-            frameon=False,
             fontsize=8,
         )
     for measure, axes in zip(measures, grid[0], strict=True):
         count = example_count(heads, measure)
-        axes.set_title(f"{measure_label(measure)}\n{count} test examples", fontsize=10)
+        axes.set_title(f"{measure_label(measure)}\n{count} test examples")
     figure.suptitle(
         f"{task}: mean and standard deviation over {heads['seed'].nunique()} seeds.\n"
-        "Higher is better. Each column has its own scale. The worst case is in summary.md.",
-        fontsize=10,
+        "Higher is better. Each column has its own scale."
     )
     return figure
 
@@ -77,7 +76,7 @@ def _panel(axes: Axes, heads: pd.DataFrame, knob: str, measure: str) -> None:
         y = mean.where(np.isfinite(mean)).to_numpy()
         spread = by_value[measure].std().fillna(0)
         axes.errorbar(x, y, spread, c=colour, marker=marker, ms=4.5, capsize=3, label=label)
-        axes.plot(x[chosen], y[chosen], "o", ms=11, mfc="none", c=colour)
+        axes.plot(x[chosen], y[chosen], c=colour, **RING)
         for place in x[np.isnan(y)]:
             axes.text(
                 place,
@@ -91,8 +90,6 @@ def _panel(axes: Axes, heads: pd.DataFrame, knob: str, measure: str) -> None:
     axes.set_xticks(range(len(values)), map(number, values), rotation=45 * (len(values) > 4))
     axes.set(xlabel=SYMBOLS[knob], xlim=(-0.5, max(len(values), 1) - 0.5))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.ticklabel_format(axis="y", useOffset=False)
-    axes.spines[["top", "right"]].set_visible(False)
 
 
 def _series(heads: pd.DataFrame, knob: str) -> list[tuple[str, str, pd.DataFrame]]:

@@ -23,7 +23,7 @@ from svib.work.runner import Runner
 from svib.work.units import MAX_ITEMS, Unit, split
 
 # Examples in an entry. They bound memory, and let workers share an attack without sharing heads.
-CHUNKS = {"text": 50, "image": 100, "fgs": 500}
+CHUNKS = {"text": 50, "image": 100, "fgs": 500, "fgs_paper": 500}
 PANEL_BYTES = 2**30
 HEADS_IN_A_TABLE = 50
 LIBRARIES = {
@@ -42,6 +42,10 @@ class Request:
     purpose: str
     heads: Sequence[str]
     sources: Sequence[str] = ()
+
+    @property
+    def split(self) -> str:
+        return "val" if self.purpose == "val" else "test"
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +77,16 @@ class Campaign:
         self._runner.run(self._transfer_units(parts))
         return planned
 
+    def lacking(self, request: Request) -> int:
+        """How many of the request's results, for a head, variant and example, the store lacks."""
+        sizes = {
+            entry: len(part.chunk.rows)
+            for part in self._plan(request)
+            for keys in part.direct
+            for entry in keys.values()
+        }
+        return sum(self._runner.missing("attack results", sizes).values())
+
     def records(self, parts: Sequence[Part]) -> Iterator[pd.DataFrame]:
         """One request's records in pieces: each variant's, and then each variant's transfers."""
         for kind in ("direct", "transferred"):
@@ -82,7 +96,7 @@ class Campaign:
                         yield table.assign(split=part.request.purpose)
 
     def _plan(self, request: Request) -> Iterator[Part]:
-        name, config = "val" if request.purpose == "val" else "test", request.config
+        name, config = request.split, request.config
         rows = attacked_rows(config, self.dataset.splits[name])
         size = CHUNKS.get(config.kind, CHUNKS[config.inputs])
         code = self._prints.code(ATTACKS[config.kind]), _library_version(config)
@@ -127,7 +141,7 @@ class Campaign:
                     PANEL_BYTES // largest,
                 )
                 label = f"{part.request.name} on {part.chunk.split}, {len(heads)} heads"
-                if part.request.config.examples > len(part.chunk.rows):
+                if part.request.config.examples != len(part.chunk.rows):
                     label += f", rows {part.chunk.rows[0]} to {part.chunk.rows[-1]}"
                 for share in split(items, max(1, count) * len(part.direct)):
                     yield Unit(label, partial(attack_chunk, part.chunk), share)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from svib.arrays import pack, unpack
-from svib.backbones.base import encode, raw_inputs
+from svib.backbones.base import features_of
 from svib.backbones.stored import load_backbone
 from svib.config.backbone import BackboneConfig
 from svib.data.examples import Dataset
@@ -24,6 +24,14 @@ Shard = tuple[str, slice, str]
 
 
 def extract(runner: Runner, paths: Layout) -> None:
+    keys, missing = find_shards(runner, paths)
+    compute = partial(_compute, paths)
+    runner.run(Unit("extract", compute, {k: shard}) for k, shard in missing.items())
+    join_shards(runner, paths, keys)
+
+
+def find_shards(runner: Runner, paths: Layout) -> tuple[dict[str, list[str]], dict[str, Shard]]:
+    """Each split's keys, and the shards that the store lacks."""
     prints = runner.fingerprints
     prints.folder(paths.splits)
     shared = key("", prints.code(__name__), identity.of_backbone(prints, paths.backbone))
@@ -35,12 +43,13 @@ def extract(runner: Runner, paths: Layout) -> None:
         precision = asked if name == "train" else "float32"
         for rows in (slice(start, start + SHARD) for start in range(0, len(split), SHARD)):
             keys.setdefault(name, []).append(
-                key("features", shared, precision, array_digest(split.values[rows]))
+                key("features", shared, precision, array_digest(split[rows].contents()))
             )
             shards[keys[name][-1]] = name, rows, precision
-    missing = runner.missing("feature shards", shards, local=True)
-    compute = partial(_compute, paths)
-    runner.run(Unit("extract", compute, {k: shard}) for k, shard in missing.items())
+    return keys, runner.missing("feature shards", shards, local=True)
+
+
+def join_shards(runner: Runner, paths: Layout, keys: dict[str, list[str]]) -> None:
     stored = {
         name: (unpack(runner.store.read(k))["features"] for k in parts)
         for name, parts in keys.items()
@@ -53,5 +62,5 @@ def _compute(paths: Layout, site: Site, shards: dict[str, Shard]) -> Results:
     splits = site.once(Dataset.load, paths.splits).splits
     for entry, (split, rows, precision) in shards.items():
         with computing_in(precision):
-            features = encode(backbone, raw_inputs(splits[split][rows]))
+            features = features_of(backbone, splits[split][rows])
         yield entry, pack({"features": features.cpu().numpy()})

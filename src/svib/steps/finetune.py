@@ -23,7 +23,9 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
     prints, dataset = runner.fingerprints, runner.once(Dataset.load, paths.splits)
     train = dataset.splits["train"]
     # Opened even with nothing to tune, so that a wrong model stops the run before any long work.
-    check_fit(open_pretrained(dataset.inputs, config), train, where)
+    check_fit(backbone := open_pretrained(dataset.inputs, config), train, where)
+    own = None if config.finetune else backbone.own_head(dataset.classes)
+    del backbone
     config = pinned(config)
     files = {}
     if config.finetune:
@@ -43,6 +45,8 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
     empty_folder(paths.backbone)
     for entry, path in files.items():
         runner.export(entry, path)
+    if own:
+        head_file(paths.backbone, PRETRAINED).write_bytes(head_bytes(own))
     write_settings(paths.backbone, dataset.inputs, config)
 
 

@@ -9,7 +9,7 @@ from svib.store.keys import Fingerprints, array_digest
 
 
 def of_examples(examples: Examples) -> list[str]:
-    return [array_digest(part) for part in (examples.ids, examples.labels, examples.values)]
+    return [array_digest(part) for part in (examples.ids, examples.labels, examples.contents())]
 
 
 def of_model(fingerprints: Fingerprints, model: str) -> dict[str, str]:

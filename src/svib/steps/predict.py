@@ -21,7 +21,8 @@ from svib.work.units import Results, Site, Unit, split
 SPLITS = ("val", "test")
 
 
-def record_predictions(runner: Runner, paths: Layout, heads: list[str]) -> None:
+def record_predictions(runner: Runner, paths: Layout, heads: dict[str, bool]) -> None:
+    """`heads` says of each whether it sampled its latent in training."""
     prints, splits = runner.fingerprints, runner.once(Dataset.load, paths.splits).splits
     data = [
         [
@@ -30,13 +31,12 @@ def record_predictions(runner: Runner, paths: Layout, heads: list[str]) -> None:
         ]
         for name in SPLITS
     ]
+    shared = prints.code(__name__), data
     keys = {
-        head: key(
-            "predictions", prints.code(__name__), data, prints.file(head_file(paths.heads, head))
-        )
-        for head in heads
+        head: key("predictions", shared, prints.file(head_file(paths.heads, head)), noisy)
+        for head, noisy in heads.items()
     }
-    missing = runner.missing("predictions", {entry: head for head, entry in keys.items()})
+    missing = runner.missing("predictions", {k: (head, heads[head]) for head, k in keys.items()})
     parts = split(missing, math.ceil(len(missing) / runner.workers))
     runner.run(Unit("predict", partial(_compute, paths), part) for part in parts)
 
@@ -53,12 +53,12 @@ def record_predictions(runner: Runner, paths: Layout, heads: list[str]) -> None:
     write_records(paths.predictions, tables())
 
 
-def _compute(paths: Layout, site: Site, heads: dict[str, str]) -> Results:
+def _compute(paths: Layout, site: Site, heads: dict[str, tuple[str, bool]]) -> Results:
     device, splits = open_device(site.device), site.once(Dataset.load, paths.splits).splits
     features = {name: load_features(paths.features, name, device) for name in SPLITS}
-    for entry, head in heads.items():
+    for entry, (head, noisy) in heads.items():
         weights = load_head(paths.heads, head)
         columns: Arrays = {}
         for name in SPLITS:
-            columns |= prefixed(name, predict(weights, splits[name], features[name]))
+            columns |= prefixed(name, predict(weights, splits[name], features[name], noisy))
         yield entry, pack(columns)

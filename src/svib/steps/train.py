@@ -26,19 +26,28 @@ def train_heads(
     runner: Runner, paths: Layout, grid: list[HeadSpec], shape: HeadConfig, config: TrainConfig
 ) -> list[str]:
     """Write the weights of the heads of `grid`, and name those that diverged."""
+    heads = head_keys(runner, paths, grid, shape, config)
+    missing = runner.missing("heads", heads)
+    parts = split(missing, math.ceil(len(missing) / runner.workers))
+    runner.run(Unit("train", partial(_compute, paths, shape, config), part) for part in parts)
+    return export_heads(runner, paths, heads)
+
+
+def head_keys(
+    runner: Runner, paths: Layout, grid: list[HeadSpec], shape: HeadConfig, config: TrainConfig
+) -> dict[str, HeadSpec]:
     prints, dataset = runner.fingerprints, runner.once(Dataset.load, paths.splits)
     prints.folder(paths.splits)
     width = read_manifest(paths.features)["width"]
     features = prints.file(features_file(paths.features, "train"))
     data = features, array_digest(dataset.splits["train"].labels), len(dataset.classes)
-    heads = {
+    return {
         key("heads", prints.code(__name__), data, _settings(head, shape, config, width)): head
         for head in sorted(grid, key=bank_order)
     }
-    missing = runner.missing("heads", heads)
-    parts = split(missing, math.ceil(len(missing) / runner.workers))
-    runner.run(Unit("train", partial(_compute, paths, shape, config), part) for part in parts)
 
+
+def export_heads(runner: Runner, paths: Layout, heads: dict[str, HeadSpec]) -> list[str]:
     empty_folder(paths.heads)
     failed = []
     for entry, head in heads.items():

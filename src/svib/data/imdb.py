@@ -1,0 +1,74 @@
+"""IMDB's reviews, from the hub, an `aclImdb` folder or one table."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from svib.config.data import DataConfig
+from svib.data.examples import Corpus, Examples
+from svib.data.places import child, existing, hub_splits, visible
+from svib.data.tables import LABELLED_TEXT, read_table
+from svib.errors import UserError
+
+CLASSES = ("negative", "positive")
+LABELS = {
+    **dict.fromkeys(["0", "0.0", "neg", "negative"], 0),
+    **dict.fromkeys(["1", "1.0", "pos", "positive"], 1),
+}
+HUB = "stanfordnlp/imdb", "e6281661ce1c48d982bc483cf8a173c1bbeb5d31", "plain_text"
+CURE = (
+    "unpack https://ai.stanford.edu/~amaas/data/sentiment/aclImdb_v1.tar.gz, and set data.path "
+    "to its aclImdb folder"
+)
+
+
+def read(config: DataConfig) -> Corpus:
+    if config.path is None:
+        tables = hub_splits(*HUB, CURE)
+    elif (path := existing(config.path, CURE)).is_dir():
+        tables = [_from_folder(child(path, "aclImdb") or path, name) for name in ("train", "test")]
+    else:
+        tables = _from_table(path)
+    parts = [(table["label"].to_numpy(np.int64), without_tags(table["text"])) for table in tables]
+    if len(parts) == 2:
+        return Corpus.official(CLASSES, *parts)
+    return Corpus(CLASSES, Examples(np.arange(len(tables[0])), *parts[0]))
+
+
+def without_tags(texts: pd.Series) -> NDArray[Any]:
+    """Left in, each tag would take four tokens and offer the attacks the word "br"."""
+    return np.asarray(texts.str.replace(r"\s*(<br />\s*)+", " ", regex=True), object)
+
+
+def _from_folder(root: Path, split: str) -> pd.DataFrame:
+    rows = []
+    for label, name in enumerate(("neg", "pos")):
+        folder = child(child(root, split) or root / split, name)
+        files = [f for f in visible(folder) if f.suffix.lower() == ".txt"] if folder else []
+        if not files:
+            raise UserError(f"{root / split / name} holds no reviews; {CURE}")
+        for file in files:
+            try:
+                rows.append((label, file.read_text(encoding="utf-8-sig")))
+            except UnicodeDecodeError:
+                raise UserError(f"{file} is not UTF-8; save it as that") from None
+    return pd.DataFrame(rows, columns=["label", "text"])
+
+
+def _from_table(path: Path) -> list[pd.DataFrame]:
+    """The training and the test part if a column `split` names both, and otherwise the whole."""
+    table = read_table(path, LABELLED_TEXT, optional=["split"])
+    known = {"label": LABELS, "split": {"train": 0, "test": 1}}
+    for column in known.keys() & set(table):
+        coded = table[column].str.strip().str.lower().map(known[column])
+        if coded.isna().any():
+            row = coded.isna().idxmax()
+            raise UserError(
+                f"{path}: row {row} has the {column} {table[column][row]!r}; "
+                f"use one of {', '.join(known[column])}"
+            )
+        table[column] = coded
+    return [part for _, part in table.groupby("split")] if "split" in table else [table]

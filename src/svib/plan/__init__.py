@@ -1,0 +1,1 @@
+"""`svib plan`: what a run would compute, and what that would cost here."""

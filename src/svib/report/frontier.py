@@ -1,0 +1,33 @@
+"""What each setting pays in accuracy for its robustness."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from svib.report.drawing import draw_settings, panels, shared_legend
+from svib.report.results import Results
+from svib.report.style import example_count, measure_label
+
+
+def frontier_figure(results: Results) -> Figure:
+    robust = [m for m in results.headline[1:] if m.endswith("_accuracy")]
+    worst = [m for m in robust if m.startswith("worst_")]
+    measures = [*results.of_all([m for m in robust if m not in worst]), *worst] or robust
+    figure, grid = panels(len(measures))
+    for measure, axes in zip(measures, grid, strict=True):
+        heads = results.sound.dropna(subset=measure)
+        best = unbeaten(draw_settings(axes, heads, "test_accuracy", measure))
+        axes.plot(*best.to_numpy().T, c="0.6", lw=1, zorder=0, label="frontier")
+        count = example_count(heads, measure)
+        axes.set(xlabel="clean accuracy", ylabel="accuracy under attack")
+        axes.set_title(f"{measure_label(measure)}\n{count} test examples")
+    shared_legend(figure)
+    figure.suptitle(f"{results.task}: each setting's mean and standard deviation over seeds")
+    return figure
+
+
+def unbeaten(points: pd.DataFrame) -> pd.DataFrame:
+    """Those that no other point matches in both columns and beats in one."""
+    x, y = points.columns
+    ordered = points.sort_values([x, y], ascending=False)
+    return ordered[ordered[y] > ordered[y].cummax().shift(fill_value=-np.inf)]

@@ -1,0 +1,54 @@
+"""The tables of `compare`, read back."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from svib.analysis.revisions import measures_of
+from svib.heads.objectives import KNOBS
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """`headline` are the measures of `metrics.json`."""
+
+    task: str
+    heads: pd.DataFrame
+    comparisons: pd.DataFrame
+    curves: pd.DataFrame
+    training: pd.DataFrame
+    headline: list[str]
+    verdict: dict[str, Any]
+    checks: list[dict[str, Any]]
+
+    @classmethod
+    def load(cls, task: str, folder: Path) -> "Results":
+        heads, comparisons, curves, training = (
+            pd.read_csv(folder / f"{name}.csv", keep_default_na=False, na_values=[""])
+            for name in ("heads", "comparisons", "curves", "plots/training")
+        )
+        metrics, verdict, checks = (
+            json.loads((folder / f"{name}.json").read_bytes())
+            for name in ("metrics", "verdict", "checks")
+        )
+        headline = [name for name in next(iter(metrics.values())) if name not in KNOBS]
+        return cls(task, heads, comparisons, curves, training, headline, verdict, checks)
+
+    @property
+    def sound(self) -> pd.DataFrame:
+        return self.heads[~self.heads["failed"]]
+
+    @property
+    def selected(self) -> pd.DataFrame:
+        return self.heads[self.heads["selected"]]
+
+    @property
+    def measures(self) -> list[str]:
+        return measures_of(self.heads)
+
+    def of_all(self, measures: list[str]) -> list[str]:
+        """Those that every setting has."""
+        return [m for m in measures if self.sound.groupby("setting")[m].count().all()]

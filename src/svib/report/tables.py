@@ -1,0 +1,120 @@
+"""The report's tables of numbers."""
+
+import pandas as pd
+
+from svib.analysis.significance import ALPHA
+from svib.records import INFORMATION
+from svib.report.markup import Cell, Span, Table
+from svib.report.results import Results
+from svib.report.style import (
+    example_count,
+    mean_and_deviation,
+    measure_label,
+    objective_label,
+    setting_label,
+)
+
+INFORMATION_LABELS = ["I(X;Z), at most", "I(Z;Y), at least", "H(Ỹ|Y)", "H(Ỹ|Z)"]
+UNDER = {"paper": "paper's", "worst_case": "worst case"}
+
+
+def tables(results: Results) -> dict[str, Table]:
+    everywhere = results.of_all(results.measures)
+    return {
+        "claims": _claims(results),
+        "selected": _selected(results),
+        "significance": _significance(results),
+        "settings": _by_setting(
+            results,
+            "Every setting on test data: mean and standard deviation over seeds.",
+            dict(zip(everywhere, map(measure_label, everywhere), strict=True)),
+        ),
+        "information": _by_setting(
+            results,
+            "Information estimates on test data, in nats.",
+            dict(zip(INFORMATION, INFORMATION_LABELS, strict=True)),
+        ),
+    }
+
+
+def _claims(results: Results) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            str(number),
+            label,
+            part["measure"],
+            f"{objective_label(part['a'])} over {objective_label(part['b'])}",
+            part["verdict"],
+            _signed(part["difference"]),
+            _interval(part["low"], part["high"]),
+            *(f"{part[p]:.3f}" for p in ("p_for", "p_against")),
+        ]
+        for number, claim in enumerate(results.verdict["claims"], 1)
+        for under, label in UNDER.items()
+        for part in claim[under]["parts"]
+        if "difference" in part and (under == "paper" or claim[under] != claim["paper"])
+    ]
+    header = ["claim", "attacks", "measure", "pair", "verdict", "difference", "95% interval"]
+    caption = "The evidence for each claim. The p-values allow for the settings that were tried."
+    return Table(caption, [*header, "p for", "p against"], rows, labels=5)
+
+
+def _selected(results: Results) -> Table:
+    groups = [rows for _, rows in results.selected.groupby("objective", sort=False)]
+    rows: list[list[Cell]] = [
+        [
+            measure_label(measure),
+            example_count(results.selected, measure),
+            *(mean_and_deviation(seeds[measure]) for seeds in groups),
+        ]
+        for measure in results.measures
+    ]
+    caption = "Selected settings on test data: mean and standard deviation over seeds."
+    return Table(caption, ["", "examples", *(setting_label(g.iloc[0]) for g in groups)], rows)
+
+
+def _significance(results: Results) -> Table:
+    tests = results.comparisons[results.comparisons["metric"].isin(results.headline)]
+    # Of each pair's two directions, the one that the data favours.
+    pairs = [frozenset(pair) for pair in zip(tests["a"], tests["b"], strict=True)]
+    shown = tests.assign(pair=pairs).sort_values("p", kind="stable")
+    rows: list[list[Cell]] = [
+        [
+            measure_label(test.metric),
+            f"{objective_label(test.a)} > {objective_label(test.b)}",
+            _signed(test.difference),
+            _interval(test.low, test.high),
+            f"{test.effect:.2f}",
+            f"{test.p:.3f}",
+            [Span(f"{test.p_holm:.3f}", "strong" if test.p_holm < ALPHA else "")],
+        ]
+        for test in shown.drop_duplicates(["metric", "pair"]).sort_index().itertuples()
+    ]
+    caption = (
+        "Exact one-sided Wilcoxon rank-sum tests over seeds, in the direction that the data "
+        f"favours. Holm's correction covers both directions of every pair. Bold is below {ALPHA}."
+    )
+    header = ["measure", "test", "difference", "95% interval", "effect", "p", "p, Holm"]
+    return Table(caption, header, rows, labels=2)
+
+
+def _by_setting(results: Results, caption: str, columns: dict[str, str]) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            [Span(setting_label(seeds.iloc[0]), "strong" if seeds["selected"].any() else "")],
+            str(seeds["seed"].count()),
+            *(mean_and_deviation(seeds[column]) for column in columns),
+        ]
+        for _, seeds in results.sound.groupby("setting", sort=False)
+    ]
+    return Table(f"{caption} Bold is selected.", ["setting", "seeds", *columns.values()], rows)
+
+
+def _signed(value: float | None) -> str:
+    if value is None or pd.isna(value):
+        return "n/a"
+    return f"{value:+z.3f}".replace("inf", "∞")
+
+
+def _interval(low: float | None, high: float | None) -> str:
+    return f"{_signed(low)} to {_signed(high)}"

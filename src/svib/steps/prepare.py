@@ -1,0 +1,17 @@
+"""A task's splits."""
+
+from svib.config.data import DataConfig
+from svib.data.examples import Dataset
+from svib.data.sources import SOURCES
+from svib.data.splits import split
+from svib.errors import UserError
+
+
+def prepare(config: DataConfig, where: str) -> tuple[Dataset, int]:
+    """With the number of duplicates that were dropped. `where` names `config` in messages."""
+    try:
+        corpus = SOURCES[config.source].read(config)
+    except UserError as error:
+        raise UserError(f"{where}: {error}") from error
+    splits, dropped = split(corpus, config, where)
+    return Dataset(corpus.classes, splits), dropped

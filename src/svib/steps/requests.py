@@ -1,0 +1,32 @@
+"""Which attacks a task makes on which heads."""
+
+from collections.abc import Sequence
+
+from svib.attacks.probe import unbounded_attack
+from svib.config.attacks import Attacks
+from svib.steps.attack import Request
+
+
+def on_validation(attacks: Attacks, deciding: str | None, heads: Sequence[str]) -> list[Request]:
+    """The one variant that selects settings, if any does."""
+    return [
+        Request(name, config.only(position), "val", heads)
+        for name, config in attacks.items()
+        for position, variant in enumerate(config.variants(name))
+        if variant == deciding
+    ]
+
+
+def on_test(
+    attacks: Attacks, heads: Sequence[str], selected: Sequence[str], mle: Sequence[str]
+) -> list[Request]:
+    """Each attack, and last the probe of the masking checks."""
+    chosen = {"all": heads, "selected": selected}
+    probe = unbounded_attack(next(iter(attacks.values())).inputs)
+    return [
+        *(
+            Request(name, config, "test", chosen[config.heads], mle if config.transfers else ())
+            for name, config in attacks.items()
+        ),
+        Request("unbounded", probe, "probe", selected),
+    ]
