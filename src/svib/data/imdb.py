@@ -15,8 +15,8 @@ from svib.errors import UserError
 
 CLASSES = ("negative", "positive")
 LABELS = {
-    **dict.fromkeys(["0", "0.0", "neg", "negative"], 0),
-    **dict.fromkeys(["1", "1.0", "pos", "positive"], 1),
+    **dict.fromkeys(["0", "neg", "negative"], 0),
+    **dict.fromkeys(["1", "pos", "positive"], 1),
 }
 HUB = "stanfordnlp/imdb", "e6281661ce1c48d982bc483cf8a173c1bbeb5d31", "plain_text"
 CURE = (
@@ -63,7 +63,10 @@ def _from_table(path: Path) -> list[pd.DataFrame]:
     table = read_table(path, LABELLED_TEXT, optional=["split"])
     known = {"label": LABELS, "split": {"train": 0, "test": 1}}
     for column in known.keys() & set(table):
-        coded = table[column].str.strip().str.lower().map(known[column])
+        words = table[column].str.strip().str.lower()
+        numbers = pd.to_numeric(words, errors="coerce").dropna()
+        words.update(numbers.map("{:g}".format))  # 1.00 is 1.
+        coded = words.map(known[column])
         if coded.isna().any():
             row = coded.isna().idxmax()
             raise UserError(

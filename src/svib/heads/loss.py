@@ -23,7 +23,8 @@ class Coefficients(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """Of each example, as [heads, batch]. `rate` and `entropy` are without their weights."""
+    """Of each example, as [heads, batch]. `rate` and `entropy` are without their weights, and a
+    head without noise has a rate of zero."""
 
     loss: Tensor
     cross_entropy: Tensor
@@ -69,7 +70,9 @@ def loss(
         rate = divergence(mean if centre is None else mean - centre, scale)
 
     fit, spread = cross_entropy(log_p, one_hot, weight.smoothing), entropy(log_p)
-    return Terms(fit + weight.rate * rate - weight.entropy * spread, fit, rate, spread)
+    return Terms(
+        fit + weight.rate * rate - weight.entropy * spread, fit, weight.noise * rate, spread
+    )
 
 
 def cross_entropy(log_p: Tensor, one_hot: Tensor, smoothing: Tensor) -> Tensor:

@@ -43,10 +43,13 @@ def sweep_figure(task: str, heads: pd.DataFrame, measures: list[str]) -> Figure:
             fontsize=8,
         )
     for measure, axes in zip(measures, grid[0], strict=True):
+        low, high = axes.get_ylim()
+        if high - low < 1e-9:  # Every value is the same.
+            axes.set_ylim(low - 0.05, high + 0.05)
         count = example_count(heads, measure)
         axes.set_title(f"{measure_label(measure)}\n{count} test examples")
     figure.suptitle(
-        f"{task}: mean and standard deviation over {heads['seed'].nunique()} seeds.\n"
+        f"{task}: mean and standard deviation over seeds ({heads['seed'].nunique()}).\n"
         "Higher is better. Each column has its own scale."
     )
     return figure

@@ -102,7 +102,7 @@ def _by_setting(results: Results, caption: str, columns: dict[str, str]) -> Tabl
     rows: list[list[Cell]] = [
         [
             [Span(setting_label(seeds.iloc[0]), "strong" if seeds["selected"].any() else "")],
-            str(seeds["seed"].count()),
+            str(seeds["seed"].count() or "-"),
             *(mean_and_deviation(seeds[column]) for column in columns),
         ]
         for _, seeds in results.sound.groupby("setting", sort=False)
