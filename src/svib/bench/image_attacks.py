@@ -25,7 +25,7 @@ from svib.precision import computing_in
 
 HEAD_IMAGES, QUICK_SIZE = 300, 75
 HEAD = HeadConfig(hidden=(128,), latent=64)
-# Many images withstand the first, and hardly any the second.
+# Many photographs withstand the first, and hardly any the second.
 EPSILONS = (0.25 / 255, 4 / 255)
 CW_TARGET, CW_SEARCHES = 0, 3
 # The peers' better settings in benchmarks/strength.py.

@@ -121,8 +121,9 @@ class Pace:
             with part_of(lambda share: None, 1):
                 return timed(lambda: work(count), self.device)[0]
 
-        seconds(count := 1)
+        seconds(1)
         start = seconds(1) if set_up else 0.0
+        count = min(2, most)  # An image alone passes twice.
         while (took := seconds(count)) < LEAST_SECONDS + 2 * start and count < most:
             count = min(most, 2 * count)
         return max(took - start, took / 2) / count
