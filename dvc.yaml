@@ -34,12 +34,12 @@ stages:
       - stages/finetune.py
       - src/svib/arrays.py
       - src/svib/backbones
+      - src/svib/bound.py
       - src/svib/config/backbone.py
       - src/svib/data/examples.py
       - src/svib/data/photos.py
       - src/svib/data/places.py
       - src/svib/devices.py
-      - src/svib/finetune.py
       - src/svib/formats.py
       - src/svib/heads/stored.py
       - src/svib/invariance.py
@@ -47,6 +47,7 @@ stages:
       - src/svib/precision.py
       - src/svib/steps/finetune.py
       - src/svib/steps/identity.py
+      - src/svib/tuning
     outs:
       - data/${item.task}/backbone
       - data/${item.task}/work/finetune
@@ -60,6 +61,7 @@ stages:
       - stages/extract.py
       - src/svib/arrays.py
       - src/svib/backbones
+      - src/svib/bound.py
       - src/svib/config/backbone.py
       - src/svib/data/examples.py
       - src/svib/data/photos.py
@@ -73,8 +75,10 @@ stages:
       - src/svib/precision.py
       - src/svib/steps/extract.py
       - src/svib/steps/identity.py
+      - src/svib/steps/retention.py
     outs:
       - data/${item.task}/features
+      - data/${item.task}/retention
       - data/${item.task}/work/extract
 
   train:
@@ -166,6 +170,7 @@ stages:
       - tasks.${item.task}.select
     deps:
       - data/${item.task}/attack_order.txt
+      - data/${item.task}/retention
       - data/${item.task}/heads
       - data/${item.task}/predictions.parquet
       - data/${item.task}/training.parquet
@@ -227,6 +232,7 @@ stages:
       # Not in git: the first two quote the data.
       - reports/${item.task}/index.html
       - reports/${item.task}/examples
+      - reports/${item.task}/figures/accuracy.pdf
       - reports/${item.task}/figures/curves.pdf
       - reports/${item.task}/figures/frontier.pdf
       - reports/${item.task}/figures/information.pdf
@@ -234,6 +240,7 @@ stages:
       - reports/${item.task}/figures/sweep.pdf
       - reports/${item.task}/figures/training.pdf
     plots:
+      - reports/${item.task}/figures/accuracy.png: {cache: false}
       - reports/${item.task}/figures/curves.png: {cache: false}
       - reports/${item.task}/figures/frontier.png: {cache: false}
       - reports/${item.task}/figures/information.png: {cache: false}

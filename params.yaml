@@ -108,3 +108,67 @@ tasks:
       fgs: {epsilon: [0.1, 0.05, 0.2, 0.3], examples: 1000, heads: all}
       pgd: {epsilon: [0.1, 0.05, 0.2, 0.3], steps: 40, examples: 200, heads: all}
     select: {rule: first_attack}
+
+  # MIRO. See docs/miro.md.
+  reviews_miro:
+    data:
+      source: movie_reviews
+      held_out: [rotten_tomatoes]
+      train: 12000
+      val: 1000
+      test: 2000
+      shifted: all
+      seed: 0
+    backbone:
+      model: google/bert_uncased_L-2_H-128_A-2
+      revision: 30b0a37ccaaa32f332884b96992754e246e48c5f
+      max_tokens: 128
+      finetune: {epochs: 1, batch_size: 32, lr: 5.0e-4, miro: {weight: 0.1}, seed: 0}
+    head: {variance: unit}
+    train: {epochs: 10, batch_size: 64, lr: 1.0e-3}
+    grid:
+      seeds: [0, 1, 2, 3, 4]
+      vib: {beta: [1.0e-3, 1.0e-2, 1.0e-1]}
+      vceb: {rho: [1, 3, 5]}
+      svib: {beta: [1.0e-3, 1.0e-2, 1.0e-1], lambda: [1]}
+    attacks:
+      deepwordbug: {max_edits: 30, examples: 60, heads: all}
+      pwws: {examples: 40, heads: selected}
+    select: {rule: first_attack}
+
+  pacs:
+    data:
+      source: domain_folders
+      path: datasets/pacs
+      held_out: [art_painting]
+      size: 224
+      train: all
+      val: 750
+      test: 750
+      shifted: all
+      seed: 0
+    backbone:
+      model: timm/resnet50.tv_in1k
+      revision: 78f3ecfdb38e06d9b8397f662e7ab8fee96026fa
+      finetune:
+        epochs: 80
+        batch_size: 96
+        lr: 3.0e-5
+        weight_decay: 0
+        schedule: constant
+        clip: null
+        augment: true
+        keep: best
+        miro: {weight: 0.01}
+        seed: 0
+    head: {hidden: [512], latent: 256, variance: unit}
+    train: {epochs: 20, batch_size: 64, lr: 1.0e-3}
+    grid:
+      seeds: [0, 1, 2, 3, 4]
+      vib: {beta: [1.0e-3, 1.0e-2, 1.0e-1]}
+      vceb: {rho: [1, 3, 5]}
+      svib: {beta: [1.0e-3, 1.0e-2, 1.0e-1], lambda: [1]}
+    attacks:
+      fgs: {epsilon: [0.004, 0.002, 0.008], examples: 500, heads: all}
+      pgd: {epsilon: [0.002, 0.001, 0.004], steps: 40, examples: 200, heads: selected}
+    select: {rule: first_attack}

@@ -34,5 +34,5 @@ bench targets 330 train_imdb train_imagenet pwws
 for precision in tf32 bfloat16; do
     bench "$precision" $((SECONDS + 55)) extract_text train_imagenet --quick --precision "$precision"
 done
-bench others 590 train_small extract_text extract_images fgs pgd deepwordbug pwws_one_head cw
+bench others 590 miro_step miro_step_text train_small extract_text extract_images fgs pgd deepwordbug pwws_one_head cw
 exit "$status"

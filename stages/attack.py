@@ -21,6 +21,7 @@ def attack(job: Job) -> None:
     deciding = job.task.select.attack(job.task.attacks)
     with job.running("attack") as runner:
         campaign = Campaign(runner, job.paths)
+        job.check_targets(len(campaign.dataset.classes))
         validation = campaign.run(on_validation(job.task.attacks, deciding, sound))
         on_val = [
             pd.concat(table.drop(columns=["text", "pixels"]) for table in campaign.records(parts))

@@ -3,7 +3,7 @@
 from launch import Job, launch
 
 from svib.analysis.tables import write_tables
-from svib.formats import read_records
+from svib.formats import read_manifest, read_records
 from svib.heads.index import read_index
 from svib.records import load_attacks
 
@@ -16,6 +16,7 @@ def compare(job: Job) -> None:
         read_records(job.paths.training),
         load_attacks(job.paths.attacks, without=["text"]),
         job.task.select.attack(job.task.attacks),
+        read_manifest(job.paths.retention)["nats"],
     )
 
 

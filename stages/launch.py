@@ -16,6 +16,7 @@ os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 from svib.config.executor import Placement
 from svib.config.params import Task, load_params
+from svib.config.section import BadKey
 from svib.errors import UserError, explained
 from svib.layout import Layout
 from svib.work.runner import Runner, running
@@ -35,6 +36,13 @@ class Job:
     def key(self, section: str) -> str:
         """How a message names a part of this task's params."""
         return f"params.yaml: tasks.{self.name}.{section}"
+
+    def check_targets(self, classes: int) -> None:
+        """For a source whose classes are known only once it is read."""
+        try:
+            self.task.check_targets(classes)
+        except BadKey as fault:
+            raise UserError(f"{self.key(fault.key)}: {fault}") from None
 
 
 def launch(stage: Callable[[Job], None]) -> None:

@@ -7,6 +7,7 @@ from svib.steps.prepare import prepare
 
 def prepare_splits(job: Job) -> None:
     dataset, dropped = prepare(job.task.data, job.key("data"))
+    job.check_targets(len(dataset.classes))
     dataset.save(job.paths.splits)
     sizes = ", ".join(f"{len(part)} {name}" for name, part in dataset.splits.items())
     print(f"{job.name}: {sizes}; {dropped} duplicates dropped")

@@ -11,9 +11,9 @@ from svib.classifier import Panel
 from svib.config.backbone import FinetuneConfig
 from svib.data.examples import Examples
 from svib.devices import open_device
-from svib.finetune import finetune
 from svib.heads.stored import linear_head
 from svib.steps.prepare import prepare
+from svib.tuning.loop import finetune
 
 
 def pytest_configure():

@@ -10,6 +10,7 @@ from scipy.io import savemat
 # ImageNet's class, and the devkit's own id, which is in another order.
 SYNSETS = {"n01440764": (0, 3), "n02102040": (217, 1), "n03445777": (574, 2)}
 DEVKIT = "ILSVRC2012_devkit_t12"
+DOMAINS = ("art_painting", "cartoon", "photo", "sketch")
 HOSTILE = "<script>alert(1)</script> $x$ 50%_a \\end{document} |"
 
 
@@ -65,3 +66,17 @@ def mnist(path, train, test):
     arrays = {f"x_{name}": part.values[:, 0] for name, part in parts.items()}
     np.savez(path, **arrays, **{f"y_{n}": p.labels.astype(np.uint8) for n, p in parts.items()})
     return path
+
+
+def pacs(root, each):
+    """Two of its classes, told apart by their stripes. Each domain has a tint."""
+    random = np.random.default_rng(0)
+    for tint, domain in enumerate(DOMAINS):
+        for label, name in enumerate(["dog", "house"]):
+            (folder := root / domain / name).mkdir(parents=True)
+            for number in range(each):
+                pixels = random.integers(0, 100, (32, 32, 3), np.uint8)
+                pixels[np.indices((32, 32))[label] % 8 < 4] += 100
+                pixels[..., tint % 3] += 50
+                Image.fromarray(pixels).save(folder / f"{number}.png")
+    return root

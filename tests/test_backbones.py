@@ -28,8 +28,8 @@ from svib.backbones.stored import (
 from svib.backbones.text import TextBackbone
 from svib.config.backbone import BackboneConfig, FinetuneConfig
 from svib.errors import UserError
-from svib.finetune import finetune
 from svib.heads.bank import Bank
+from svib.tuning.loop import finetune
 
 BERT = DEFAULTS["reviews"].backbone
 ODD_TEXTS = [

@@ -31,6 +31,8 @@ SIZES = {
     "train_imdb": Size(3, 0, 6),
     "extract_images": Size(0, 5),
     "extract_text": Size(0, 5),
+    "miro_step": Size(0, 2, 2),
+    "miro_step_text": Size(0, 2, 2),
 }
 
 
@@ -66,8 +68,8 @@ def laps(case, side):
 
 
 def spoiled(result):
-    if isinstance(result, np.ndarray):
-        return result * 1.1
+    if isinstance(result, np.ndarray | tuple):
+        return np.multiply(result, 1.1)
     return result.assign(prediction=result["label"] + (result["prediction"] == result["label"]))
 
 

@@ -11,16 +11,20 @@ from builders import EVERY_OBJECTIVE, attacked, blobs, grid, texts, trained_head
 from pretend import DEVICE, pretending
 from torch.testing import assert_close
 
+from svib.backbones.base import raw_inputs
 from svib.backbones.image import ImageBackbone
 from svib.backbones.text import TextBackbone
 from svib.bench.shapes import random_bert
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig, PgdConfig, PwwsConfig
+from svib.config.backbone import FinetuneConfig, MiroConfig
 from svib.config.heads import HeadConfig, TrainConfig
 from svib.data.examples import Examples
 from svib.heads.draws import initial_weights
 from svib.heads.predictions import predict
 from svib.heads.training import train_grid
+from svib.tuning.augment import augmented
+from svib.tuning.tuner import Tuner
 
 ALL = {"examples": 6, "heads": "all"}
 
@@ -106,3 +110,22 @@ def test_predictions_and_information_are_the_cpus(head):
     with pretending():
         there = predict(weights, examples, data.features.to(DEVICE), noisy)
     assert_close(there, predict(weights, examples, data.features, noisy))
+
+
+@pytest.mark.parametrize("inputs", ["image", "text"])
+def test_a_step_with_miro_never_waits(inputs, digits):
+    if inputs == "text":
+        examples = texts(["a dull film", "a great and moving plot"], [0, 1])
+        backbone = TextBackbone(*random_bert("tiny", examples.values))
+    else:
+        examples, backbone = (
+            digits["train"][:2],
+            ImageBackbone(timm.create_model("test_resnet"), 32),
+        )
+    batch = raw_inputs(examples)
+    with pretending() as device:
+        tuner = Tuner(backbone.to(DEVICE), 10, FinetuneConfig(miro=MiroConfig(weight=1)), batch[:1])
+        batch = augmented(batch.to(DEVICE), 0, 0) if inputs == "image" else batch
+        tuner.losses(batch, torch.tensor(examples.labels, device=DEVICE))[1].backward()
+        assert device.waits == 0
+        assert all(raw.grad.abs().min() > 0 for raw in tuner.miro.raw_variances)

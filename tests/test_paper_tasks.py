@@ -25,7 +25,7 @@ from svib.report.files import write_report
 
 TASKS = ["imagenet", "imdb", "mnist"]
 GRID = {"seeds": [0], "vceb": {"rho": [2]}, "svib": {"beta": [0.01], "lambda": [1]}}
-FIGURES = ["curves", "frontier", "information", "latents", "sweep", "training"]
+FIGURES = ["accuracy", "curves", "frontier", "information", "latents", "sweep", "training"]
 
 
 @pytest.fixture(scope="module")

@@ -14,13 +14,13 @@ from svib.attacks.journal import cell_name
 from svib.backbones.stored import open_pretrained, weights_bytes
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig, PgdConfig
-from svib.config.backbone import FinetuneConfig
+from svib.config.backbone import FinetuneConfig, MiroConfig
 from svib.config.heads import HeadConfig, TrainConfig
-from svib.finetune import finetune
 from svib.heads.stored import head_bytes
 from svib.heads.training import train_grid
 from svib.store.checkpoints import Checkpoints
 from svib.store.entries import Store
+from svib.tuning.loop import finetune
 
 ALL = {"examples": 9, "heads": "all"}
 
@@ -75,11 +75,13 @@ def test_training(tmp_path, variance, width):
     assert_resumes(work, [head.name for head in heads], tmp_path)
 
 
-def test_fine_tuning(tmp_path, reviews):
+@pytest.mark.parametrize("miro", [None, MiroConfig(weight=0.1)])
+def test_fine_tuning(tmp_path, reviews, miro):
     def work(checkpoints):
         config = DEFAULTS["reviews"].backbone.model_copy(update={"max_tokens": 16})
-        backbone, plan = open_pretrained("text", config), FinetuneConfig(epochs=2, batch_size=8)
-        classifier = finetune(backbone, reviews["train"][:20], 2, plan, checkpoints)
+        backbone, val = open_pretrained("text", config), reviews["val"][:20] if miro else None
+        plan = FinetuneConfig(epochs=2, batch_size=8, miro=miro, lr=1e-3)
+        classifier = finetune(backbone, reviews["train"][:20], 2, plan, checkpoints, val)
         return weights_bytes(backbone), classifier.weight.tolist()
 
     assert_resumes(work, ["finetune"], tmp_path, stops=2)

@@ -247,7 +247,7 @@ def test_code_is_followed_through_every_form_of_import(tmp_path):
 @pytest.mark.parametrize(
     ("module", "inside", "outside"),
     [
-        ("steps.finetune", ["finetune", "backbones.bert", "devices"], ["heads.objectives"]),
+        ("steps.finetune", ["tuning.miro", "backbones.bert", "devices"], ["heads.objectives"]),
         ("steps.train", ["heads.loss", "heads.adam", "devices"], ["backbones.base"]),
         ("steps.attack_units", ["attacks.transfer"], ["heads.loss", "attacks.image.cw"]),
         ("attacks.image.gradient", ["attacks.image.ball"], ["attacks.image.cw"]),

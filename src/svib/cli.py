@@ -21,7 +21,12 @@ def parser() -> ArgumentParser:
 
     about = "say whether two commits or experiments differ by more than seed noise"
     compare = commands.add_parser("compare", help=about, description=about)
-    compare.add_argument("a", metavar="REV_A", help="a commit, branch, tag or experiment")
+    compare.add_argument(
+        "a",
+        metavar="REV_A",
+        help="a commit, branch, tag or experiment; for several fine-tuning seeds, a list with "
+        "commas or a pattern such as 'plain-*'",
+    )
     compare.add_argument(
         "b", metavar="REV_B", nargs="?", default="workspace", help="another (default: workspace)"
     )

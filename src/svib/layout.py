@@ -13,6 +13,7 @@ class Layout:
         self.splits = data / "splits"
         self.backbone = data / "backbone"
         self.features = data / "features"
+        self.retention = data / "retention"
         self.heads = data / "heads"
         self.predictions = data / "predictions.parquet"
         self.training = data / "training.parquet"

@@ -13,6 +13,8 @@ from svib.formats import empty_folder, growing_array, read_records, write_record
 # Columns of the predictions, whose means are the bounds on I(X;Z) and I(Z;Y), and the entropy of
 # the prediction given the label and given the latent.
 INFORMATION = ("xz_upper", "zy_lower", "entropy_given_y", "entropy_given_z")
+# The column of `heads.csv` for what a fine-tuned backbone keeps of the pretrained one.
+KEPT = "information_kept"
 
 
 def with_rounding(budget: float) -> float:

@@ -27,13 +27,13 @@ from svib.backbones.text import TextBackbone
 from svib.bench.shapes import random_bert, random_inception
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig, PgdConfig
-from svib.config.backbone import FinetuneConfig
+from svib.config.backbone import FinetuneConfig, MiroConfig
 from svib.config.heads import HeadConfig, TrainConfig
 from svib.data.examples import Examples
 from svib.devices import open_device
-from svib.finetune import finetune
 from svib.heads.bank import Bank
 from svib.heads.training import train_grid
+from svib.tuning.loop import finetune
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -136,10 +136,22 @@ def test_pgd_and_transfer_match_the_cpu(cuda, images, norm, predict):
     assert (gpu["prediction"] == cpu["prediction"]).mean() > 0.98
 
 
-def test_text_is_tuned_repeatably_and_attacked_as_on_the_cpu(cuda, sentences):
+def test_images_are_tuned_repeatably_with_miro(cuda, images):
+    def tuned():
+        torch.manual_seed(0)
+        backbone = ImageBackbone(timm.create_model("resnet18", zero_init_last=False), 64).to(cuda)
+        config = FinetuneConfig(epochs=2, augment=True, miro=MiroConfig(weight=0.1))
+        finetune(backbone, images, int(images.labels.max()) + 1, config, val=images)
+        return backbone.state_dict()
+
+    assert_close(tuned(), tuned(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("miro", [None, MiroConfig(weight=0.1)])
+def test_text_is_tuned_repeatably_and_attacked_as_on_the_cpu(cuda, sentences, miro):
     def tuned():
         backbone = TextBackbone(*random_bert("tiny", sentences.values), 256).to(cuda)
-        finetune(backbone, sentences, 2, FinetuneConfig(lr=1e-3, epochs=3))
+        finetune(backbone, sentences, 2, FinetuneConfig(lr=1e-3, epochs=3, miro=miro))
         return backbone.freeze()
 
     gpu = tuned()

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from svib.analysis.outcomes import Outcome, outcomes, worst_cases
 
 CALIBRATION_BINS = 15
+SHIFTED_ACCURACY = "shifted_accuracy"
 
 
 def mean(values: NDArray[Any]) -> NDArray[Any]:
@@ -78,6 +79,8 @@ def measures(predictions: pd.DataFrame, attacks: pd.DataFrame | None = None) -> 
         "test_log_likelihood": Measure(clean("test", "log_likelihood")),
         "test_calibration_error": Measure(clean("test", "signed"), calibration_error),
     }
+    if not (shifted := clean("shifted", "right")).empty:
+        found[SHIFTED_ACCURACY] = Measure(shifted)
     if attacks is not None:
         on_test = outcomes(attacks, "test")
         for worst in worst_cases(on_test):

@@ -10,14 +10,15 @@ import pandas as pd
 from svib.analysis.caveats import caveats
 from svib.analysis.curves import curves
 from svib.analysis.masking import masking_checks
-from svib.analysis.measures import head_table, measures
+from svib.analysis.measures import SHIFTED_ACCURACY, head_table, measures
 from svib.analysis.outcomes import Outcome, outcomes
 from svib.analysis.selection import select
 from svib.analysis.significance import compare
 from svib.analysis.verdict import verdicts
 from svib.formats import write_csv
 from svib.heads.objectives import KNOBS
-from svib.records import INFORMATION
+from svib.layout import PRETRAINED
+from svib.records import INFORMATION, KEPT
 
 
 def write_tables(
@@ -27,13 +28,17 @@ def write_tables(
     training: pd.DataFrame,
     records: pd.DataFrame,
     deciding: str | None,
+    kept: float | None = None,
 ) -> None:
-    """`deciding` is the attack that selects settings, or None for clean accuracy."""
+    """`deciding` is the attack that selects settings, or None for clean accuracy. `kept` is the
+    information that a fine-tuned backbone keeps."""
     measured, attacks = measures(predictions, records), outcomes(records, "test")
     heads = head_table(index, measured)
     heads.insert(len(index.columns), "selected", select(heads, deciding))
     on_test = predictions[predictions["split"] == "test"]
     heads = heads.join(on_test.groupby("head")[list(INFORMATION)].mean(), on="head")
+    if kept is not None:
+        heads.loc[heads["head"] == PRETRAINED, KEPT] = kept
     comparisons, claims = compare(heads, measured), verdicts(heads, measured, attacks)
 
     (folder / "plots").mkdir(parents=True, exist_ok=True)
@@ -56,7 +61,7 @@ def training_curves(heads: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame
 
 def headline(heads: pd.DataFrame, attacks: list[Outcome]) -> dict[str, dict[str, float]]:
     """For each objective, its selected setting and that setting's means over seeds: clean, in
-    each worst case, and under the first variant of each attack."""
+    held-out domains, in each worst case, and under the first variant of each attack."""
     worst = [name for name in heads if name.startswith("worst_") and name.endswith("_accuracy")]
     families: dict[str, list[str]] = {}
     for attack in attacks:
@@ -64,10 +69,12 @@ def headline(heads: pd.DataFrame, attacks: list[Outcome]) -> dict[str, dict[str,
             kinds = ["success", "distance"] if attack.targeted else ["accuracy"]
             kinds += ["retained"] if f"{attack.name}_retained" in heads else []
             families.setdefault(attack.family, [f"{attack.name}_{kind}" for kind in kinds])
-    columns = ["test_accuracy", *worst, *(name for names in families.values() for name in names)]
+    clean = heads.columns.intersection(["test_accuracy", SHIFTED_ACCURACY], sort=False)
+    columns = [*clean, *worst, *(name for names in families.values() for name in names)]
     return {
         str(objective): rows[list(KNOBS)].iloc[0].dropna().to_dict()
         | rows[columns].mean().to_dict()
+        | rows.filter([KEPT]).mean().dropna().to_dict()
         for objective, rows in heads[heads["selected"]].groupby("objective", sort=False)
     }
 

@@ -1,12 +1,13 @@
 """What the rest of the pipeline needs of a backbone."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Collection, Sequence
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from svib.config.section import choices
 from svib.data.examples import Examples
 from svib.errors import UserError, first_line
 
@@ -36,6 +37,24 @@ class Backbone(nn.Module):
     def own_head(self, classes: Sequence[str]) -> dict[str, Tensor] | None:
         """The classifier that the model was published with, if it is one for `classes`."""
         return None
+
+    def default_layers(self) -> list[str]:
+        """The stem and each block."""
+        raise NotImplementedError
+
+    def traced(self, inputs: Any, layers: Sequence[str]) -> tuple[Tensor, list[Tensor]]:
+        """The features, and what each of `layers` gives as [positions, channels]. Two copies of a
+        model that is not frozen give the same positions, whether they are training or not."""
+        raise NotImplementedError
+
+
+def check_layers(layers: Sequence[str], known: Collection[str]) -> None:
+    for name in layers:
+        if name not in known:
+            raise UserError(
+                f"backbone.finetune.miro.layers in params.yaml: no layer is named {name}; "
+                + choices(name, known)
+            )
 
 
 def raw_inputs(examples: Examples) -> Inputs:

@@ -64,11 +64,17 @@ def _of_distilbert(layer: Any, config: Any) -> Layer:
     )
 
 
-def first_token_state(states: Tensor, stack: list[Layer], mask: Tensor) -> Tensor:
-    """[batch, width], from embeddings [batch, tokens, width] and a boolean mask of the tokens."""
-    *body, last = stack
-    for layer in body:
-        states = _feed_forward(layer, _attend(layer, states, states, mask), states)
+def first_token_state(
+    states: Tensor, stack: list[Layer], mask: Tensor, seen: list[Tensor] | None = None
+) -> Tensor:
+    """[batch, width], from embeddings [batch, tokens, width] and a boolean mask of the tokens.
+    What enters each layer is added to `seen`."""
+    last = stack[-1]
+    for layer in stack:
+        if seen is not None:
+            seen.append(states)
+        if layer is not last:
+            states = _feed_forward(layer, _attend(layer, states, states, mask), states)
     if last.attention_dropout.training:
         first = states[:, :1]
         return _feed_forward(last, _attend(last, first, states, mask), first)[:, 0]

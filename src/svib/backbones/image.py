@@ -1,6 +1,8 @@
 """A timm model as an encoder of raw pixels."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,16 +11,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svib.backbones.base import Backbone
+from svib.backbones.base import Backbone, check_layers
 from svib.backbones.folding import fold
 from svib.backbones.packed import pack
 from svib.config.backbone import BackboneConfig
+from svib.errors import UserError
 from svib.heads.stored import linear_head
 from svib.precision import lowered
 
 CPU_BATCH_PIXELS = 2**19
 GPU_BATCH_PIXELS = 2**22
 IMAGENET_CLASSES = 1000
+# The stem's last module in ResNets, in most newer convolutional models, and in transformers.
+STEMS = ("maxpool", "stem", "patch_embed")
 
 
 class ImageBackbone(Backbone):
@@ -55,9 +60,47 @@ class ImageBackbone(Backbone):
         if len(pixels) == 1 and self.device.type == "cpu" and not self.training:
             # One image alone would take other kernels, which round differently.
             return self.forward(torch.cat([pixels, pixels.detach()]))[:1]
+        return self._features(pixels)
+
+    def _features(self, pixels: Tensor) -> Tensor:
         # A grey image broadcasts to three channels here.
         inputs = (resize(pixels.to(self.mean), self.size) - self.mean) / self.std
         return lowered(self.model, inputs.contiguous(memory_format=torch.channels_last))
+
+    def default_layers(self) -> list[str]:
+        """timm lists the ends of a model's stages, the first often inside its stem."""
+        stem = [name for name in STEMS if hasattr(self.model, name)][:1]
+        stages = [stage["module"] for stage in getattr(self.model, "feature_info", ())]
+        order = {name: place for place, (name, _) in enumerate(self.model.named_modules())}
+        # A model's modules are listed in the order of its definition, parents first.
+        end = max((order[n] for n in order if n.split(".")[0] in stem), default=0)
+        if not (later := [name for name in stages if order.get(name, 0) > end]):
+            raise UserError(
+                "this model lists no blocks; name its modules in backbone.finetune.miro.layers"
+            )
+        return [*stem, *later]
+
+    def traced(self, inputs: Tensor, layers: Sequence[str]) -> tuple[Tensor, list[Tensor]]:
+        modules, outputs = dict(self.model.named_modules()), dict[str, Tensor]()
+        check_layers(layers, [name for name in modules if name])
+        last = getattr(self.model, "output_fmt", "") == "NHWC"
+
+        def note(name: str, module: nn.Module, given: Any, output: Any) -> None:
+            if isinstance(output, Tensor):
+                rows = output.movedim(1, -1) if output.ndim == 4 and not last else output
+                # A copy, since the next module may work in place.
+                outputs[name] = rows.flatten(0, -2).to(self.mean.dtype, copy=True)
+
+        with ExitStack() as hooks:
+            for name in layers:
+                hooks.enter_context(modules[name].register_forward_hook(partial(note, name)))
+            features = self._features(inputs)
+        if silent := [name for name in layers if name not in outputs]:
+            raise UserError(
+                f"the module {silent[0]} gives no tensor; name another in "
+                "backbone.finetune.miro.layers"
+            )
+        return features, [outputs[name] for name in layers]
 
     def own_head(self, classes: Sequence[str]) -> dict[str, Tensor] | None:
         fits = self._own and len(self._own["classifier_bias"]) == len(classes) == IMAGENET_CLASSES

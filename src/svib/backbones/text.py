@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from svib.backbones import bert
-from svib.backbones.base import Backbone
+from svib.backbones.base import Backbone, check_layers
 from svib.backbones.packed import pack
 from svib.backbones.tokens import Tokenizer, Tokens
 from svib.config.backbone import BackboneConfig
@@ -22,6 +22,9 @@ CPU_BATCH_VALUES = 2**19
 GPU_BATCH_VALUES = 2**24
 # Those whose classifier is ReLU layers on our features.
 CLASSIFIERS = {"BertForSequenceClassification", "DistilBertForSequenceClassification"}
+
+Trace = dict[int, list[Tensor]]
+"""By a layer's place among `default_layers`, each batch's states as [tokens, width]."""
 
 
 class TextBackbone(Backbone):
@@ -78,12 +81,24 @@ class TextBackbone(Backbone):
             raise TypeError("expected a list of strings; wrap a single text in a list")
         return self.encode(self.tokenize(texts))
 
-    def encode(self, sequences: Sequence[Tokens]) -> Tensor:
+    def default_layers(self) -> list[str]:
+        blocks = (f"layer{number + 1}" for number in range(self.model.config.num_hidden_layers))
+        pools = getattr(self.model, "pooler", None) is not None
+        return ["embeddings", *blocks, *["pooler"] * pools]
+
+    def traced(self, inputs: Sequence[str], layers: Sequence[str]) -> tuple[Tensor, list[Tensor]]:
+        """Without padding. Of the last layer only the first token counts, as for the features."""
+        check_layers(layers, known := self.default_layers())
+        trace: Trace = {known.index(name): [] for name in layers}
+        features = self.encode(self.tokenize(inputs), trace)
+        return features, [torch.cat(parts) for parts in trace.values()]
+
+    def encode(self, sequences: Sequence[Tokens], trace: Trace | None = None) -> Tensor:
         """Features of token sequences, computed in batches of similar length."""
         values = CPU_BATCH_VALUES if self.device.type == "cpu" else GPU_BATCH_VALUES
         lengths = np.array([len(tokens) for tokens in sequences], int)
         # Padding changes the rounding, so on a CPU a sequence's own length decides how much.
-        exact = self.device.type == "cpu" and not self.training
+        exact = self.device.type == "cpu" and not self.training and trace is None
         if exact:
             lengths = np.array([min(whole_blocks(n), self._limit) for n in lengths], int)
         order = np.argsort(-lengths, kind="stable")
@@ -93,24 +108,43 @@ class TextBackbone(Backbone):
             length = lengths[order[start]]
             rows = order[start : start + max(1, values // (self.width * length))]
             rows = rows[lengths[rows] == length] if exact else rows
-            parts.append(self._encode_batch([sequences[row] for row in rows], length))
+            parts.append(self._encode_batch([sequences[row] for row in rows], length, trace))
             start += len(rows)
         return torch.cat(parts)[torch.from_numpy(np.argsort(order))]
 
-    def _encode_batch(self, sequences: list[Tokens], length: int) -> Tensor:
+    def _encode_batch(self, sequences: list[Tokens], length: int, trace: Trace | None) -> Tensor:
         real = np.arange(length) < np.array([[len(tokens)] for tokens in sequences])
         filled = np.full(real.shape, self.tokenize.inner.pad_token_id or 0)
         filled[real] = np.concatenate(sequences)
         ids, mask = (
             torch.from_numpy(array).to(self.device, non_blocking=True) for array in (filled, real)
         )
-        return lowered(self._features, ids, mask)
+        if trace is None:
+            return lowered(self._features, ids, mask, None)
+        seen: list[Tensor] = []
+        seen.append(features := lowered(self._features, ids, mask, seen))
+        # Found on the host, so that a GPU is not waited for.
+        tokens = torch.from_numpy(np.flatnonzero(real)).to(self.device, non_blocking=True)
+        for layer, parts in trace.items():
+            states = seen[layer].to(features.dtype)
+            parts.append(
+                states.flatten(0, 1).index_select(0, tokens) if states.ndim == 3 else states
+            )
+        return features
 
-    def _features(self, ids: Tensor, mask: Tensor) -> Tensor:
+    def _features(self, ids: Tensor, mask: Tensor, seen: list[Tensor] | None) -> Tensor:
+        """`seen` gets what enters each layer, and then the first token's last state."""
         if stack := bert.layers(self.model):
-            first = bert.first_token_state(self.model.embeddings(input_ids=ids), stack, mask)
+            first = bert.first_token_state(self.model.embeddings(input_ids=ids), stack, mask, seen)
         else:
-            first = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state[:, 0]
+            output = self.model(
+                ids, attention_mask=mask.long(), output_hidden_states=seen is not None
+            )
+            first = output.last_hidden_state[:, 0]
+            if seen is not None:
+                seen += output.hidden_states[:-1]
+        if seen is not None:
+            seen.append(first)
         pooler = getattr(self.model, "pooler", None)
         if pooler is None:
             return first

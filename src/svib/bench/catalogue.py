@@ -26,7 +26,9 @@ class Entry(NamedTuple):
 
 
 TEXT, IMAGE = "text_attacks.TextAttackCase", "image_attacks."
-TRAIN, EXTRACT = "training.TrainingCase", "extraction."
+TRAIN, EXTRACT, MIRO = "training.TrainingCase", "extraction.", "tuning."
+# At most 1.5 times the peer's time.
+SLOWER = 1 / 1.5
 
 CASES = {
     "pwws": Entry(TEXT, 40, Size(50, 1), Size(50, 2, 0, 2), Size(50, 1), 40),
@@ -40,4 +42,10 @@ CASES = {
     "train_imagenet": Entry(TRAIN, 3, Size(1, 0, 40), Size(4, 0, 200), Size(140, 0, 400), 10),
     "extract_images": Entry(EXTRACT + "Images", 2, Size(0, 32), Size(0, 128), Size(0, 1024)),
     "extract_text": Entry(EXTRACT + "Texts", 2, Size(0, 16), Size(0, 64), Size(0, 1024)),
+    "miro_step": Entry(
+        MIRO + "Images", SLOWER, Size(0, 8, 2), Size(0, 16, 2), Size(0, 96, 10), SLOWER
+    ),
+    "miro_step_text": Entry(
+        MIRO + "Texts", SLOWER, Size(0, 8, 4), Size(0, 32, 20), Size(0, 32, 20), SLOWER
+    ),
 }

@@ -14,10 +14,10 @@ from svib.bench.case import Settings
 from svib.config.backbone import BackboneConfig, FinetuneConfig
 from svib.config.heads import GridConfig, HeadConfig, TrainConfig
 from svib.data.examples import Examples
-from svib.finetune import finetune
 from svib.heads.objectives import HeadSpec
 from svib.heads.stored import head_bytes, head_file
 from svib.heads.training import TrainingSet, train_grid
+from svib.tuning.loop import finetune
 
 INCEPTION = "timm/inception_v3.tv_in1k"
 BERTS = {"tiny": "google/bert_uncased_L-2_H-128_A-2", "base": "google-bert/bert-base-uncased"}

@@ -63,8 +63,10 @@ def describe(rows: list[dict[str, Any]]) -> str:
         [
             row["case"],
             row["peer"],
-            "{ratio:.1f} ({ratio_low:.1f} to {ratio_high:.1f})".format(**row),
-            f"{row['target']}{' missed' * (row['ratio'] < row['target'])}" if row["target"] else "",
+            "{ratio:.2f} ({ratio_low:.2f} to {ratio_high:.2f})".format(**row),
+            f"{row['target']:.2g}{' missed' * (row['ratio'] < row['target'])}"
+            if row["target"]
+            else "",
             f"{row['seconds']:.2f}",
             f"{row['over_floor']:.2f}",
             "{peak_gib:.1f}, {peer_peak_gib:.1f}".format(**row),

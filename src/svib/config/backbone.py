@@ -1,13 +1,27 @@
 """A task's `backbone` section."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from svib.config.section import BadKey, Count, NonNegative, Positive, Precision, Section, Seed
+from svib.config.section import (
+    BadKey,
+    Count,
+    Names,
+    NonNegative,
+    Positive,
+    Precision,
+    Section,
+    Seed,
+)
 
 # In place of a model: the features are the pixels themselves.
 PIXELS = "pixels"
+
+
+class MiroConfig(Section):
+    weight: NonNegative
+    layers: Names | None = None
 
 
 class FinetuneConfig(Section):
@@ -15,6 +29,11 @@ class FinetuneConfig(Section):
     batch_size: Count = 32
     lr: Positive = 3e-5
     weight_decay: NonNegative = 0.01
+    schedule: Literal["linear", "constant"] = "linear"
+    clip: Positive | None = 1.0
+    augment: bool = False
+    keep: Literal["last", "best"] = "last"
+    miro: MiroConfig | None = None
     seed: Seed = 0
     precision: Precision = "float32"
 

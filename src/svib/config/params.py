@@ -21,7 +21,7 @@ from svib.errors import UserError
 # Names become folders, DVC stage names and table headers.
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 NAME_RULE = "a name starts with a letter and holds only letters, digits, _ and -"
-RESERVED = re.compile(r"(test|val|worst)(_.*)?|.*_transfer|accuracy|first_attack")
+RESERVED = re.compile(r"(test|val|worst)(_.*)?|.*_transfer|accuracy|first_attack|shifted")
 
 
 class Task(Section):
@@ -41,14 +41,23 @@ class Task(Section):
         foreign = "size" if source.inputs == "text" else "max_tokens"
         if getattr(self.backbone, foreign) is not None:
             raise BadKey(f"backbone.{foreign}", f"does not apply to {source.inputs}; remove it")
-        for option in ("path", "size"):
+        for option in ("path", "size", "held_out"):
             if getattr(self.data, option) is not None and option not in source.options:
                 raise BadKey(f"data.{option}", f"does not apply to {self.data.source}; remove it")
         if self.backbone.model == PIXELS and source.inputs == "text":
             raise BadKey("backbone.model", "cannot read text; name a Hugging Face encoder")
+        if source.inputs == "text" and self.backbone.finetune and self.backbone.finetune.augment:
+            raise BadKey("backbone.finetune.augment", "does not apply to text; remove it")
         self._check_names()
-        self._check_attacks(source.inputs, source.classes)
+        self._check_attacks(source.inputs)
+        if source.classes:
+            self.check_targets(source.classes)
         return self
+
+    def check_targets(self, classes: int) -> None:
+        for name, attack in self.attacks.items():
+            if (attack.target_class() or 0) >= classes:
+                raise BadKey(f"attacks.{name}.target", f"should be a class from 0 to {classes - 1}")
 
     def _check_names(self) -> None:
         names = variants(self.attacks)
@@ -61,14 +70,12 @@ class Task(Section):
         if self.select.rule not in rules:
             raise BadKey("select.rule", f"unknown rule; choose from {', '.join(rules)}")
 
-    def _check_attacks(self, inputs: str, classes: int) -> None:
+    def _check_attacks(self, inputs: str) -> None:
         deciding = self.select.attack(self.attacks)
         for name, attack in self.attacks.items():
             key = f"attacks.{name}"
             if attack.inputs != inputs:
                 raise BadKey(key, f"attacks {attack.inputs}, but the data is {inputs}; remove it")
-            if (attack.target_class() or 0) >= classes:
-                raise BadKey(f"{key}.target", f"should be a class from 0 to {classes - 1}")
             for split in ("test", "val") if deciding in attack.variants(name) else ("test",):
                 size = getattr(self.data, split)
                 if "all" not in (attack.examples, size) and attack.examples > size:

@@ -56,6 +56,9 @@ def _count_or_all(value: Any) -> Any:
 LISTED = BeforeValidator(_as_tuple)
 DISTINCT = AfterValidator(_distinct)
 
+# YAML reads the name 2019 as a number.
+Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+Names = Annotated[tuple[Name, ...], LISTED, DISTINCT]
 Count = Annotated[int, Field(gt=0)]
 CountOrAll = Annotated[int | Literal["all"], BeforeValidator(_count_or_all)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

@@ -13,6 +13,8 @@ from svib.data.photos import Photos
 from svib.formats import empty_folder, read_manifest, read_records, write_manifest, write_records
 
 SPLITS = ("train", "val", "test")
+# A fourth split, of the held-out domains.
+SHIFTED = "shifted"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class Examples:
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Examples":
         return Examples(self.ids[rows], self.labels[rows], self.values[rows])
+
+    def __add__(self, other: "Examples") -> "Examples":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Examples(*map(np.concatenate, pairs))
 
     @property
     def is_text(self) -> bool:
@@ -47,17 +53,21 @@ class Examples:
     def contents(self) -> NDArray[Any]:
         """An array that changes whenever the values do."""
         if isinstance(self.values, Photos):
-            return np.array([self.values.size, *self.values.contents()], object)
+            return np.array(
+                [self.values.size, self.values.upright, *self.values.contents()], object
+            )
         return np.asarray(self.values)
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """A source as read. `test` is its official test set, if it has one."""
+    """A source as read. `test` is its official test set, if it has one. `domains` names the domain
+    of each id."""
 
     classes: tuple[str, ...]
     pool: Examples
     test: Examples | None = None
+    domains: NDArray[Any] | None = None
 
     @classmethod
     def official(cls, classes: tuple[str, ...], *parts: tuple[NDArray[Any], Any]) -> "Corpus":
@@ -72,6 +82,7 @@ class Corpus:
 class Dataset:
     classes: tuple[str, ...]
     splits: dict[str, Examples]
+    held_out: tuple[str, ...] = ()
 
     @property
     def inputs(self) -> str:
@@ -81,7 +92,13 @@ class Dataset:
         empty_folder(folder)
         about: dict[str, Any] = {"inputs": self.inputs, "classes": self.classes}
         if isinstance(photos := self.splits["train"].values, Photos):
-            about["photos"] = {"folder": photos.folder, "size": photos.size}
+            about["photos"] = {
+                "folder": photos.folder,
+                "size": photos.size,
+                "upright": photos.upright,
+            }
+        if self.held_out:
+            about["held_out"] = self.held_out
         write_manifest(folder, **about)
         for name, split in self.splits.items():
             table = pd.DataFrame({"example": split.ids, "label": split.labels})
@@ -96,8 +113,8 @@ class Dataset:
     @classmethod
     def load(cls, folder: Path) -> "Dataset":
         manifest = read_manifest(folder)
-        splits = {}
-        for name in SPLITS:
+        splits, held_out = {}, tuple(manifest.get("held_out", ()))
+        for name in (*SPLITS, SHIFTED) if held_out else SPLITS:
             table = read_records(folder / f"{name}.parquet")
             if manifest["inputs"] == "text":
                 values = table["text"].to_numpy(object)
@@ -108,4 +125,4 @@ class Dataset:
             else:
                 values = np.load(folder / f"{name}.npy", mmap_mode="r")
             splits[name] = Examples(table["example"].to_numpy(), table["label"].to_numpy(), values)
-        return cls(tuple(manifest["classes"]), splits)
+        return cls(tuple(manifest["classes"]), splits, held_out)

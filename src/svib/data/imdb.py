@@ -1,5 +1,6 @@
 """IMDB's reviews, from the hub, an `aclImdb` folder or one table."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +32,15 @@ def read(config: DataConfig) -> Corpus:
     elif (path := existing(config.path, CURE)).is_dir():
         tables = [_from_folder(child(path, "aclImdb") or path, name) for name in ("train", "test")]
     else:
-        tables = _from_table(path)
+        tables = _from_table(path, with_domains=bool(config.held_out))
     parts = [(table["label"].to_numpy(np.int64), without_tags(table["text"])) for table in tables]
     if len(parts) == 2:
-        return Corpus.official(CLASSES, *parts)
-    return Corpus(CLASSES, Examples(np.arange(len(tables[0])), *parts[0]))
+        corpus = Corpus.official(CLASSES, *parts)
+    else:
+        corpus = Corpus(CLASSES, Examples(np.arange(len(tables[0])), *parts[0]))
+    if "domain" not in tables[0]:
+        return corpus
+    return replace(corpus, domains=pd.concat(tables)["domain"].str.strip().to_numpy(object))
 
 
 def without_tags(texts: pd.Series) -> NDArray[Any]:
@@ -58,9 +63,9 @@ def _from_folder(root: Path, split: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["label", "text"])
 
 
-def _from_table(path: Path) -> list[pd.DataFrame]:
+def _from_table(path: Path, with_domains: bool) -> list[pd.DataFrame]:
     """The training and the test part if a column `split` names both, and otherwise the whole."""
-    table = read_table(path, LABELLED_TEXT, optional=["split"])
+    table = read_table(path, LABELLED_TEXT, optional=["split", *["domain"] * with_domains])
     known = {"label": LABELS, "split": {"train": 0, "test": 1}}
     for column in known.keys() & set(table):
         words = table[column].str.strip().str.lower()

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
 from svib.data.places import located
 from svib.errors import UserError, first_line
@@ -28,13 +28,15 @@ def is_photo(path: Path) -> bool:
 class Photos:
     """Stands in for a uint8 array [files, 3, size, size]. `files` are paths below `folder`.
 
-    `digests` holds what each file was when first seen, and is shared by all slices.
+    `digests` holds what each file was when first seen, and is shared by all slices. `upright`
+    turns images as their EXIF tags say, which published ImageNet results do not.
     """
 
     folder: str
     files: NDArray[Any]
     size: int
     digests: dict[str, str] = field(default_factory=dict)
+    upright: bool = False
     ndim = 4
 
     def __len__(self) -> int:
@@ -80,14 +82,17 @@ class Photos:
                 f"{path} has changed or gone since the data was split; put it back, or run "
                 "`dvc repro --force`"
             )
-        return read_crop(path, self.size)
+        return read_crop(path, self.size, self.upright)
 
 
-def read_crop(path: Path, size: int) -> NDArray[np.uint8]:
+def read_crop(path: Path, size: int, upright: bool = False) -> NDArray[np.uint8]:
     """[3, size, size]: the short side resized to `size`, and the centre cut out, as the paper's
     code has torchvision do."""
     with _opened(path) as opened:
-        image = opened.convert("RGB")
+        image = ImageOps.exif_transpose(opened) if upright else opened
+        if image.mode.startswith("I;16"):  # Pillow would clip it to white.
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        image = image.convert("RGB")
     width, height = (int(size * side / min(image.size)) for side in image.size)
     left, top = (round((side - size) / 2) for side in (width, height))
     pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))

@@ -1,13 +1,15 @@
 """Seeded, stratified splits that share no example."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from svib.config.data import DataConfig
-from svib.data.examples import Corpus, Examples
+from svib.data.domains import hold_out
+from svib.data.examples import SHIFTED, Corpus, Examples
 from svib.data.photos import Photos
 from svib.errors import UserError
 
@@ -40,6 +42,21 @@ def stratified_order(labels: NDArray[np.int64], seed: int) -> NDArray[np.int64]:
 def split(corpus: Corpus, config: DataConfig, key: str) -> tuple[dict[str, Examples], int]:
     """The splits, and the number of duplicates that were dropped. `key` names `config` in
     messages."""
+    if not config.held_out:
+        return _within_domains(corpus, config, key)
+    rest, held = hold_out(corpus, config.held_out, f"{key}.held_out")
+    pool, shifted = distinct(rest.pool, set(_keys(held))), _shuffled(distinct(held), config)
+    count = len(shifted) if config.shifted == "all" else config.shifted
+    if count > len(shifted):
+        raise UserError(f"{key}.shifted: only {len(shifted)} examples are held out; write all")
+    splits, dropped = _within_domains(replace(rest, pool=pool), config, key)
+    dropped += len(rest.pool) - len(pool) + len(held) - len(shifted)
+    return splits | {SHIFTED: shifted[:count]}, dropped
+
+
+def _within_domains(
+    corpus: Corpus, config: DataConfig, key: str
+) -> tuple[dict[str, Examples], int]:
     classes = set(corpus.pool.labels)
     if len(classes) < 2:
         raise UserError(f"{key}: the data has only one class; add another")

@@ -102,7 +102,7 @@ def _attack(demand: Demand, found: Survey, pace: Pace) -> Row:
 
 def _tables(found: Survey, heads: int) -> Row:
     splits = found.dataset.splits
-    records = heads * (len(splits["val"]) + len(splits["test"]))
+    records = heads * (sum(map(len, splits.values())) - len(splits["train"]))
     records += sum(demand.total * (1 + bool(demand.request.sources)) for demand in found.attacks)
     if "report" in found.current:
         return Row("compare, report", "records", records, 0)

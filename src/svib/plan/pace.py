@@ -15,7 +15,6 @@ from svib.bench.case import timed
 from svib.classifier import Panel
 from svib.config.params import Task
 from svib.data.examples import Dataset, Examples
-from svib.finetune import finetune
 from svib.heads.bank import Weights
 from svib.heads.draws import initial_weights
 from svib.heads.objectives import HeadSpec
@@ -23,6 +22,7 @@ from svib.heads.sizing import Sizer
 from svib.heads.training import TrainingSet, bank_order, train_grid
 from svib.precision import computing_in
 from svib.progress import part_of
+from svib.tuning.loop import finetune
 
 LEAST_SECONDS = 0.5
 MOST_EXAMPLES, MOST_STEPS, MOST_HEADS = 2048, 1024, 10

@@ -9,6 +9,7 @@ from svib.data.examples import Dataset
 from svib.formats import empty_folder, write_csv
 from svib.layout import Layout
 from svib.records import load_images
+from svib.report.accuracy import accuracy_figure
 from svib.report.curves import curves_figure
 from svib.report.drawing import drawing
 from svib.report.frontier import frontier_figure
@@ -52,7 +53,7 @@ def write_report(task: str, paths: Layout) -> str:
     (folder / "index.html").write_bytes(page(results, dataset, numbers, figures, examples).encode())
     _write_bars(results, folder / "plots")
 
-    text = summary(results.heads, results.headline, results.verdict, results.checks)
+    text = summary(results.heads, results.reported, results.verdict, results.checks)
     links = "\n\n".join(f"![{about}](figures/{name}.png)" for name, about in LINKS.items())
     (folder / "summary.md").write_bytes(f"# {task}\n\n{text}\n\n{links}\n".encode())
     return text
@@ -64,6 +65,7 @@ def _figures(results: Results, paths: Layout, dataset: Dataset) -> dict[str, Fig
     swept = [m for m in results.headline if m.endswith("_distance") or m in everywhere]
     swept = [measure for measure in swept if not measure.endswith("_success")]
     return {
+        "accuracy": accuracy_figure(results),
         "curves": curves_figure(results.task, results.curves),
         "sweep": sweep_figure(results.task, results.heads, swept),
         "frontier": frontier_figure(results),

@@ -31,6 +31,7 @@ def page(
     return templates.get_template("page.html").render(
         results=results,
         sizes={name: f"{len(part):,}" for name, part in dataset.splits.items()},
+        held_out=dataset.held_out,
         is_text=dataset.inputs == "text",
         seeds=results.heads["seed"].nunique(),
         tables=tables,

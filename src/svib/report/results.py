@@ -7,13 +7,15 @@ from typing import Any
 
 import pandas as pd
 
+from svib.analysis.measures import SHIFTED_ACCURACY
 from svib.analysis.revisions import measures_of
 from svib.heads.objectives import KNOBS
+from svib.records import KEPT
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """`headline` are the measures of `metrics.json`."""
+    """`headline` are the measures of `metrics.json` in the training domains."""
 
     task: str
     heads: pd.DataFrame
@@ -34,8 +36,22 @@ class Results:
             json.loads((folder / f"{name}.json").read_bytes())
             for name in ("metrics", "verdict", "checks")
         )
-        headline = [name for name in next(iter(metrics.values())) if name not in KNOBS]
+        others = (*KNOBS, SHIFTED_ACCURACY, KEPT)
+        headline = [name for name in next(iter(metrics.values())) if name not in others]
         return cls(task, heads, comparisons, curves, training, headline, verdict, checks)
+
+    @property
+    def clean(self) -> list[str]:
+        """The accuracies without an attack."""
+        return [name for name in ("test_accuracy", SHIFTED_ACCURACY) if name in self.heads]
+
+    @property
+    def reported(self) -> list[str]:
+        return [*self.clean, *self.headline[1:]]
+
+    @property
+    def kept(self) -> float | None:
+        return float(self.heads[KEPT].max()) if KEPT in self.heads else None
 
     @property
     def sound(self) -> pd.DataFrame:

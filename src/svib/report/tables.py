@@ -74,7 +74,7 @@ def _selected(results: Results) -> Table:
 
 
 def _significance(results: Results) -> Table:
-    tests = results.comparisons[results.comparisons["metric"].isin(results.headline)]
+    tests = results.comparisons[results.comparisons["metric"].isin(results.reported)]
     # Of each pair's two directions, the one that the data favours.
     pairs = [frozenset(pair) for pair in zip(tests["a"], tests["b"], strict=True)]
     shown = tests.assign(pair=pairs).sort_values("p", kind="stable")

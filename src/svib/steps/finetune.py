@@ -5,14 +5,14 @@ from functools import partial
 from svib.backbones.base import check_fit
 from svib.backbones.stored import WEIGHTS, open_pretrained, pinned, weights_bytes, write_settings
 from svib.config.backbone import BackboneConfig
-from svib.data.examples import Dataset
+from svib.data.examples import Dataset, Examples
 from svib.devices import open_device
-from svib.finetune import finetune
 from svib.formats import empty_folder
 from svib.heads.stored import head_bytes, head_file, linear_head
 from svib.layout import PRETRAINED, Layout
 from svib.steps import identity
 from svib.store.keys import key
+from svib.tuning.loop import finetune
 from svib.work.runner import Runner
 from svib.work.units import Results, Site, Unit
 
@@ -30,7 +30,8 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
     files = {}
     if config.finetune:
         prints.folder(paths.splits)
-        inputs = identity.of_model(prints, config.model), identity.of_examples(train)
+        seen = filter(None, [train, _deciding(dataset, config)])
+        inputs = identity.of_model(prints, config.model), *map(identity.of_examples, seen)
         settings = config.model_dump(exclude={"precision"})  # That one is for extraction.
         shared = prints.code(__name__), settings, inputs, len(dataset.classes)
         weights, classifier = (key("backbones", shared, part) for part in (WEIGHTS, PRETRAINED))
@@ -50,6 +51,11 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
     write_settings(paths.backbone, dataset.inputs, config)
 
 
+def _deciding(dataset: Dataset, config: BackboneConfig) -> Examples | None:
+    """The examples that choose among the epochs."""
+    return dataset.splits["val"] if config.finetune and config.finetune.keep == "best" else None
+
+
 def _compute(paths: Layout, config: BackboneConfig, site: Site, parts: dict[str, str]) -> Results:
     assert config.finetune
     device, dataset = open_device(site.device), site.once(Dataset.load, paths.splits)
@@ -57,7 +63,8 @@ def _compute(paths: Layout, config: BackboneConfig, site: Site, parts: dict[str,
     # Storing an entry drops its checkpoint, so the last one has it.
     checkpoints = site.checkpoints({"finetune": list(parts)[-1]})
     train, classes = dataset.splits["train"], len(dataset.classes)
-    classifier = finetune(backbone, train, classes, config.finetune, checkpoints)
+    val = _deciding(dataset, config)
+    classifier = finetune(backbone, train, classes, config.finetune, checkpoints, val)
     for entry, part in parts.items():
         yield (
             entry,

@@ -1,4 +1,4 @@
-"""Each head's predictions on clean validation and test data."""
+"""Each head's predictions on the clean examples of every split but the training one."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 
 from svib.arrays import Arrays, pack, prefixed, section, unpack
-from svib.data.examples import Dataset
+from svib.data.examples import Dataset, Examples
 from svib.devices import open_device
 from svib.features import features_file, load_features
 from svib.formats import write_records
@@ -18,18 +18,16 @@ from svib.store.keys import array_digest, key
 from svib.work.runner import Runner
 from svib.work.units import Results, Site, Unit, split
 
-SPLITS = ("val", "test")
-
 
 def record_predictions(runner: Runner, paths: Layout, heads: dict[str, bool]) -> None:
     """`heads` says of each whether it sampled its latent in training."""
-    prints, splits = runner.fingerprints, runner.once(Dataset.load, paths.splits).splits
+    prints, splits = runner.fingerprints, _scored(runner.once(Dataset.load, paths.splits))
     data = [
         [
             prints.file(features_file(paths.features, name)),
             *map(array_digest, (splits[name].ids, splits[name].labels)),
         ]
-        for name in SPLITS
+        for name in splits
     ]
     shared = prints.code(__name__), data
     keys = {
@@ -47,18 +45,22 @@ def record_predictions(runner: Runner, paths: Layout, heads: dict[str, bool]) ->
                 pd.DataFrame(section(name, stored), columns=COLUMNS).assign(
                     head=head, split=name, example=splits[name].ids, label=splits[name].labels
                 )
-                for name in SPLITS
+                for name in splits
             )
 
     write_records(paths.predictions, tables())
 
 
+def _scored(dataset: Dataset) -> dict[str, Examples]:
+    return {name: part for name, part in dataset.splits.items() if name != "train"}
+
+
 def _compute(paths: Layout, site: Site, heads: dict[str, tuple[str, bool]]) -> Results:
-    device, splits = open_device(site.device), site.once(Dataset.load, paths.splits).splits
-    features = {name: load_features(paths.features, name, device) for name in SPLITS}
+    device, splits = open_device(site.device), _scored(site.once(Dataset.load, paths.splits))
+    features = {name: load_features(paths.features, name, device) for name in splits}
     for entry, (head, noisy) in heads.items():
         weights = load_head(paths.heads, head)
         columns: Arrays = {}
-        for name in SPLITS:
+        for name in splits:
             columns |= prefixed(name, predict(weights, splits[name], features[name], noisy))
         yield entry, pack(columns)

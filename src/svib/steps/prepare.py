@@ -14,4 +14,4 @@ def prepare(config: DataConfig, where: str) -> tuple[Dataset, int]:
     except UserError as error:
         raise UserError(f"{where}: {error}") from error
     splits, dropped = split(corpus, config, where)
-    return Dataset(corpus.classes, splits), dropped
+    return Dataset(corpus.classes, splits, config.held_out or ()), dropped

@@ -1,0 +1,1 @@
+"""Fine-tuning a backbone, with or without MIRO."""

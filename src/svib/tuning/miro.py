@@ -1,0 +1,44 @@
+"""MIRO (Cha et al. 2022): keep each layer informative about the pretrained model's."""
+
+import math
+from collections.abc import Sequence
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from svib.backbones.base import Backbone, Inputs
+from svib.bound import barber_agakov
+
+FIRST_VARIANCE, LEAST_VARIANCE = 0.1, 1e-5
+# Of the variances' learning rate to the network's.
+PACE = 10
+
+
+class Miro:
+    """The oracle is a frozen copy of `backbone` as it is now. `sample` shows the layers' widths."""
+
+    def __init__(self, backbone: Backbone, layers: Sequence[str] | None, sample: Inputs) -> None:
+        self.layers = list(layers or backbone.default_layers())
+        self.oracle = deepcopy(backbone).requires_grad_(False).eval()
+        start = math.log(math.expm1(FIRST_VARIANCE - LEAST_VARIANCE))
+        self.raw_variances = nn.ParameterList(
+            torch.full_like(values[0], start) for values in self.targets(sample)
+        )
+
+    @torch.no_grad()
+    def targets(self, inputs: Inputs) -> list[Tensor]:
+        return self.oracle.traced(inputs, self.layers)[1]
+
+    def variances(self) -> list[Tensor]:
+        return [F.softplus(raw) + LEAST_VARIANCE for raw in self.raw_variances]
+
+    def term(self, targets: list[Tensor], outputs: list[Tensor]) -> Tensor:
+        """The sum over layers of `0.5 * mean((f - f0)^2 / v + log v)`: the bound for a channel,
+        negated and without its constants."""
+        bounds = [
+            barber_agakov(target, output, variance) / len(variance) + 0.5 * math.log(2 * math.pi)
+            for target, output, variance in zip(targets, outputs, self.variances(), strict=True)
+        ]
+        return -torch.stack(bounds).sum()
