@@ -38,10 +38,38 @@ imdb_test:
       finetune: {epochs: 2, lr: 5.0e-4}
     train.epochs: 30
     attacks:
-      deepwordbug: {max_edits: 30, examples: 200, heads: all}
-      pwws: {examples: 200, heads: selected}
+      deepwordbug: {max_edits: 30, examples: 100, heads: all}
+      pwws: {examples: 100, heads: selected}
 
 mnist:
   task: mnist
   changes:
     grid.seeds: [0]
+
+# The studies of docs/miro.md, which sweeps each over MIRO's weight and the fine-tuning seed.
+pacs:
+  task: pacs
+  changes:
+    data.val: 126
+    data.test: 126
+    backbone.model: timm/resnet18.tv_in1k
+    backbone.revision: bbd144b3e5565108aad885f145491d11bc6ce807
+    data.size: 64
+    backbone.size: 64
+    backbone.finetune.epochs: 3
+    backbone.finetune.batch_size: 32
+    backbone.finetune.lr: 1.0e-4
+    head: {hidden: [128], latent: 64}
+    grid: {seeds: [0], vib: {beta: 1.0e-2}, svib: {beta: 1.0e-2, lambda: 1}}
+    attacks:
+      fgs: {epsilon: 0.004, examples: 14, heads: all}
+    select: {rule: accuracy}
+
+reviews_miro:
+  task: reviews_miro
+  changes:
+    data.train: 6000
+    grid: {seeds: [0], vib: {beta: 1.0e-2}, svib: {beta: 1.0e-2, lambda: 1}}
+    attacks:
+      deepwordbug: {examples: 20, heads: all}
+    select: {rule: accuracy}

@@ -65,7 +65,9 @@ def test_runs_that_are_not_one_of_each_trial_are_refused(runs, message):
 def test_the_command_takes_patterns_and_lists_of_experiments(tmp_path):
     project = new_project(tmp_path / "project", {"run": ["pacs"]})
     (project / "dvc.yaml").unlink()
-    (project / "reports/pacs").mkdir(parents=True)
+    for task in ("pacs", "untouched"):
+        (project / "reports" / task).mkdir(parents=True)
+    made(0, 0, 0.5).heads.to_csv(project / "reports/untouched/heads.csv")
     for name, own in {
         f"{'pm'[w]}-{s}": made(w, s, w / 2 + s / 10) for w in (0, 1) for s in (0, 1)
     }.items():
@@ -78,7 +80,8 @@ def test_the_command_takes_patterns_and_lists_of_experiments(tmp_path):
         YAML().dump({"schema": "2.0", "stages": stages}, project / "dvc.lock")
         run(project, "git", "add", "--all")
         run(project, "dvc", "exp", "save", "--name", name)
-    (test,) = json.loads(run(project, "svib", "compare", "p-*", "m-0,workspace", "--json"))
+    test, other = json.loads(run(project, "svib", "compare", "p-*", "m-0,workspace", "--json"))
+    assert (other["seeds_of"], other["verdict"]) == ("heads", "identical")
     assert (test["seeds_of"], test["seeds_a"], test["seeds_b"]) == ("finetune", 2, 2)
     assert test["difference"] == pytest.approx(0.5)
     assert "a trial is a fine-tuning seed" in run(project, "svib", "compare", "p-0", "m-0")

@@ -43,6 +43,16 @@ class Run(NamedTuple):
         return self.backbone | {"finetune": tuning}, self.data | {"held_out": None}
 
 
+def distinct(runs: Sequence[Run]) -> list[Run]:
+    """A task that a sweep left alone is one run, however many experiments hold it."""
+    kept: list[Run] = []
+    for run in runs:
+        alike = (old for old in kept if (old.backbone, old.data) == (run.backbone, run.data))
+        if not any(old.heads.equals(run.heads) for old in alike):
+            kept.append(run)
+    return kept
+
+
 def needs_trials(a: Sequence[Run], b: Sequence[Run]) -> bool:
     """Whether the two sides differ by more than the heads on one backbone."""
     if len(a) > 1 or len(b) > 1:

@@ -11,7 +11,7 @@ from dvc.exceptions import DvcException
 from dvc.scm import resolve_rev
 from ruamel.yaml import YAML
 
-from svib.analysis.trials import Run
+from svib.analysis.trials import Run, distinct
 from svib.commands.project import project_folder
 from svib.errors import UserError, first_line
 
@@ -24,7 +24,7 @@ def read_side(repo: Any, text: str) -> dict[str, list[Run]]:
     revisions = {name: at for part in text.split(",") for name, at in _named(repo, part.strip())}
     found = [_read_runs(repo, name, at) for name, at in revisions.items()]
     shared = (task for task in found[0] if all(task in runs for runs in found))
-    return {task: [runs[task] for runs in found] for task in shared}
+    return {task: distinct([runs[task] for runs in found]) for task in shared}
 
 
 def _named(repo: Any, pattern: str) -> Iterator[tuple[str, str]]:
