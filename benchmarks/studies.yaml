@@ -38,8 +38,8 @@ imdb_test:
       finetune: {epochs: 2, lr: 5.0e-4}
     train.epochs: 30
     attacks:
-      deepwordbug: {max_edits: 30, examples: 100, heads: all}
-      pwws: {examples: 100, heads: selected}
+      deepwordbug: {max_edits: 30, examples: 100, heads: selected}
+      pwws: {examples: 50, heads: selected}
 
 mnist:
   task: mnist
