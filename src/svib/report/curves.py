@@ -18,7 +18,7 @@ def curves_figure(task: str, curves: pd.DataFrame) -> Figure:
             label, every = objective_label(str(objective)), max(1, len(line) // 5)
             axes.plot(x, y, c=colour, marker=marker, markevery=every, ms=3.5, label=label)
             axes.fill_between(x, y - spread, y + spread, color=colour, alpha=0.12, lw=0)
-        whose = "" if y_name == "accuracy" else "\nof which a head's right ones count"
+        whose = "" if y_name == "accuracy" else ",\nif right when clean"
         axes.set_title(f"{attack}, {examples} test examples{whose}")
         axes.set(xlabel=x_name, ylabel=y_name, ylim=(-0.02, 1.02))
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
