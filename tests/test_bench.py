@@ -113,7 +113,7 @@ def test_the_command_prints_a_table_and_writes_json(settings, tmp_path):
     (row,) = json.loads((tmp_path / "out.json").read_text())
     assert (row["case"], row["peer"], row["agree"]) == ("extract_text", "plain loop", True)
     assert row["ratio_low"] <= row["ratio"] <= row["ratio_high"]
-    assert f"| {row['ratio']:.1f} (" in done.stdout
+    assert f"| {row['ratio']:.2f} (" in done.stdout
 
 
 def test_help_imports_no_library():
