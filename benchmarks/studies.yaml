@@ -21,7 +21,7 @@ stock_inception:
     data.train: 20
     data.val: 10
     train.epochs: 1
-    grid: {seeds: [0]}
+    grid: {seeds: [0], vib: {beta: 1.0e-2}}
     attacks:
       fgs_paper: {epsilon: [0.1, 0.5], examples: all, heads: all}
     select: {rule: accuracy}
@@ -46,7 +46,7 @@ mnist:
   changes:
     grid.seeds: [0]
 
-# The studies of docs/miro.md, which sweeps each over MIRO's weight and the fine-tuning seed.
+# Sizes at which a CPU can sweep MIRO's weight and the fine-tuning seed, as in docs/miro.md.
 pacs:
   task: pacs
   changes:

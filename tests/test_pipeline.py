@@ -178,7 +178,7 @@ def test_dvc_shows_the_metrics_and_plots(project):
     )
     plots = json.loads(run(project, "dvc", "plots", "show", "--json"))
     assert "errors" not in plots
-    assert len(plots["data"]) == 18
+    assert len(plots["data"]) == 20
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from svib.report.frontier import unbeaten
 from svib.report.latents import embed
 from svib.report.markup import Span, Table, as_csv, as_latex, as_markdown
 from svib.report.style import COLOURS
+from svib.report.tables import _signed
 from svib.report.texts import marked
 
 PIECES = [*"\\`*_[]<>|$&~#!%^{}=+-@'\",;() ", "<script>", "&amp;", "a", "é", "~~", "http://a.b"]
@@ -97,3 +98,7 @@ def test_dvcs_plot_has_the_reports_colours():
     colours = dict(zip(scale["domain"], scale["range"], strict=True))
     assert colours == {name: COLOURS[name] for name in OBJECTIVES}
     assert len(set(COLOURS.values())) == len(COLOURS)
+
+
+def test_a_small_difference_keeps_its_sign():
+    assert list(map(_signed, [-4e-4, -1e-17, 0.0124])) == ["-0.0004", "+0.000", "+0.012"]

@@ -34,7 +34,7 @@ class Bootstrap:
             seeds = random.integers(len(heads), size=(RESAMPLES, len(heads)))
             replicates = self._replicates[list(heads)].to_numpy()
             means[heads] = pd.DataFrame(np.take_along_axis(replicates, seeds, 1)).mean(axis=1)
-        # Two unbounded distances are a tie.
-        differences = np.sort((means[tuple(a)] - means[tuple(b)]).fillna(0))
+        # Two unbounded distances are a tie, and so are sums that differ only in their order.
+        differences = np.sort((means[tuple(a)] - means[tuple(b)]).fillna(0).round(12)) + 0.0
         tail = round(RESAMPLES * (1 - COVERAGE) / 2)
         return float(differences[tail]), float(differences[-1 - tail])

@@ -113,7 +113,8 @@ def _by_setting(results: Results, caption: str, columns: dict[str, str]) -> Tabl
 def _signed(value: float | None) -> str:
     if value is None or pd.isna(value):
         return "n/a"
-    return f"{value:+z.3f}".replace("inf", "∞")
+    # Which side of zero an interval ends on decides a verdict.
+    return format(value, "+.1g" if 1e-12 < abs(value) < 5e-4 else "+z.3f").replace("inf", "∞")
 
 
 def _interval(low: float | None, high: float | None) -> str:
