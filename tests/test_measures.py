@@ -126,3 +126,8 @@ def test_the_interval_is_scipys_where_only_one_source_varies(varies):
     low, high = bootstrap.interval(left, right)
     assert (low, high) == pytest.approx(tuple(expected), abs=0.04)
     assert bootstrap.interval(right, left) == (-high, -low)
+
+
+def test_rounding_does_not_move_an_interval_off_zero():
+    grid = pd.DataFrame([[0.1 + 0.2], [0.3]], ["a", "b"])
+    assert Bootstrap(Measure(grid), ["a", "b"]).interval(["a"], ["b"]) == (0, 0)
