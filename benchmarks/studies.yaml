@@ -54,8 +54,8 @@ pacs:
     data.test: 126
     backbone.model: timm/resnet18.tv_in1k
     backbone.revision: bbd144b3e5565108aad885f145491d11bc6ce807
-    data.size: 64
-    backbone.size: 64
+    data.size: 96
+    backbone.size: 96
     backbone.finetune.epochs: 3
     backbone.finetune.batch_size: 32
     backbone.finetune.lr: 1.0e-4
