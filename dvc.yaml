@@ -5,8 +5,10 @@ stages:
     cmd: python stages/check.py ${item.task}
     deps:
       - params.yaml
+      - plugins
       - stages/check.py
       - src/svib/config
+      - src/svib/steps/check.py
     outs:
       - data/${item.task}/attack_order.txt
 
@@ -38,6 +40,7 @@ stages:
       - src/svib/config/backbone.py
       - src/svib/data/examples.py
       - src/svib/data/photos.py
+      - src/svib/data/pictures.py
       - src/svib/data/places.py
       - src/svib/devices.py
       - src/svib/formats.py
@@ -65,6 +68,7 @@ stages:
       - src/svib/config/backbone.py
       - src/svib/data/examples.py
       - src/svib/data/photos.py
+      - src/svib/data/pictures.py
       - src/svib/data/places.py
       - src/svib/devices.py
       - src/svib/features.py
@@ -92,11 +96,14 @@ stages:
       - data/${item.task}/splits
       - data/${item.task}/backbone
       - data/${item.task}/features
+      - plugins
       - stages/train.py
       - src/svib/arrays.py
+      - src/svib/config/grid.py
       - src/svib/config/heads.py
       - src/svib/data/examples.py
       - src/svib/data/photos.py
+      - src/svib/data/pictures.py
       - src/svib/data/places.py
       - src/svib/devices.py
       - src/svib/features.py
@@ -128,6 +135,7 @@ stages:
       - data/${item.task}/backbone
       - data/${item.task}/heads
       - data/${item.task}/predictions.parquet
+      - plugins
       - stages/attack.py
       - src/svib/analysis/measures.py
       - src/svib/analysis/outcomes.py
@@ -140,6 +148,7 @@ stages:
       - src/svib/config/backbone.py
       - src/svib/data/examples.py
       - src/svib/data/photos.py
+      - src/svib/data/pictures.py
       - src/svib/data/places.py
       - src/svib/devices.py
       - src/svib/formats.py
@@ -221,8 +230,10 @@ stages:
       - src/svib/attacks/text/words.py
       - src/svib/data/examples.py
       - src/svib/data/photos.py
+      - src/svib/data/pictures.py
       - src/svib/data/places.py
       - src/svib/formats.py
+      - src/svib/heads/index.py
       - src/svib/heads/objectives.py
       - src/svib/records.py
       - src/svib/report

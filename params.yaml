@@ -1,4 +1,4 @@
-# Every key is described in docs/params.md.
+# `svib docs params` describes every key.
 run: [digits, reviews]
 device: auto
 executor: process
@@ -51,7 +51,7 @@ tasks:
       pwws_margin: {kind: pwws, score: margin, examples: 40, heads: selected}
     select: {rule: first_attack}
 
-  # The paper's two studies at full size. See docs/replication.md, and run `svib plan` first.
+  # The paper's two studies at full size. See `svib docs replication`, and run `svib plan` first.
   imagenet:
     data: {source: imagenet, path: datasets/imagenet, train: 500000, val: 5000, test: all, seed: 0}
     backbone:
@@ -109,7 +109,7 @@ tasks:
       pgd: {epsilon: [0.1, 0.05, 0.2, 0.3], steps: 40, examples: 200, heads: all}
     select: {rule: first_attack}
 
-  # MIRO. See docs/miro.md.
+  # MIRO. See `svib docs miro`.
   reviews_miro:
     data:
       source: movie_reviews

@@ -21,7 +21,7 @@ from svib.backbones.image import ImageBackbone
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig, PgdConfig
 from svib.data.examples import Examples
-from svib.data.photos import read_crop
+from svib.data.pictures import Framing, read_crop
 from svib.data.splits import stratified_order
 from svib.devices import open_device
 from svib.heads.stored import linear_head
@@ -37,7 +37,9 @@ def read(folder, count):
     paths, synsets = sorted(folder.glob("n*/*")), ImageNetInfo().label_names()
     labels = np.array([synsets.index(path.parent.name) for path in paths])
     rows = stratified_order(labels, 0)[:count]
-    return Examples(rows, labels[rows], np.stack([read_crop(paths[row], 299) for row in rows]))
+    return Examples(
+        rows, labels[rows], np.stack([read_crop(paths[row], Framing(299)) for row in rows])
+    )
 
 
 def right_batches(examples, right, device):

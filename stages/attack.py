@@ -21,7 +21,7 @@ def attack(job: Job) -> None:
     deciding = job.task.select.attack(job.task.attacks)
     with job.running("attack") as runner:
         campaign = Campaign(runner, job.paths)
-        job.check_targets(len(campaign.dataset.classes))
+        job.check_attacks(campaign.dataset)
         validation = campaign.run(on_validation(job.task.attacks, deciding, sound))
         on_val = [
             pd.concat(table.drop(columns=["text", "pixels"]) for table in campaign.records(parts))
@@ -29,7 +29,8 @@ def attack(job: Job) -> None:
         ]
         table = head_table(index, measures(read_records(job.paths.predictions), *on_val))
         selected = list(index["head"][select(table, deciding)])
-        *test, probe = campaign.run(on_test(job.task.attacks, sound, selected, mle))
+        requests = on_test(job.task.attacks, campaign.dataset.splits["test"], sound, selected, mle)
+        *test, probe = campaign.run(requests)
         save_attacks(job.paths.attacks, chain(*map(campaign.records, [*test, *validation, probe])))
 
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from importlib.metadata import distributions
 from pathlib import Path
 
 # A queued experiment runs in a copy of the project. It must use that copy's code, where an
@@ -14,9 +15,22 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 # cores would each take over ten times as long.
 os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
+# A project from `svib init` has no src/. These scripts are then for the svib that wrote them.
+if (stamp := Path(__file__).with_name("version.txt")).exists():
+    written = stamp.read_text("utf-8").strip()
+    if not (installed := [found.version for found in distributions(name="svib")]):
+        sys.exit(f"{sys.executable} has no svib; activate the environment that has it")
+    if installed[0] != written:
+        sys.exit(
+            f"svib {written} wrote this project, and {installed[0]} is installed; to upgrade it, "
+            "remove dvc.yaml and stages/, and run `svib init .`"
+        )
+
+from svib.config.attacks import check_attacks
 from svib.config.executor import Placement
 from svib.config.params import Task, load_params
 from svib.config.section import BadKey
+from svib.data.examples import Dataset
 from svib.errors import UserError, explained
 from svib.layout import Layout
 from svib.work.runner import Runner, running
@@ -37,10 +51,10 @@ class Job:
         """How a message names a part of this task's params."""
         return f"params.yaml: tasks.{self.name}.{section}"
 
-    def check_targets(self, classes: int) -> None:
+    def check_attacks(self, dataset: Dataset) -> None:
         """For a source whose classes are known only once it is read."""
         try:
-            self.task.check_targets(classes)
+            check_attacks(self.task.attacks, dataset.inputs, len(dataset.classes))
         except BadKey as fault:
             raise UserError(f"{self.key(fault.key)}: {fault}") from None
 

@@ -12,7 +12,8 @@ from svib.attacks.table import evaluate
 from svib.backbones.base import Backbone, raw_inputs
 from svib.classifier import Panel
 from svib.config.attacks import TorchattacksConfig
-from svib.config.heads import GridConfig, HeadConfig, TrainConfig
+from svib.config.grid import GridConfig
+from svib.config.heads import HeadConfig, TrainConfig
 from svib.config.params import load_params
 from svib.data.examples import Examples
 from svib.heads.training import TrainingSet, train_grid

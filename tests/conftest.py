@@ -6,7 +6,7 @@ import torch
 from builders import DEFAULTS, Pixels, trained_heads
 
 from svib.backbones.base import raw_inputs
-from svib.backbones.stored import open_pretrained
+from svib.backbones.models import open_pretrained
 from svib.classifier import Panel
 from svib.config.backbone import FinetuneConfig
 from svib.data.examples import Examples

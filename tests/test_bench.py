@@ -19,6 +19,7 @@ from svib.bench.catalogue import CASES, Size
 from svib.bench.models import DEFAULT_GRID, PAPER_GRID, spread
 from svib.cli import main
 from svib.data.photos import Photos
+from svib.data.pictures import Framing
 from svib.errors import UserError
 from svib.heads import sizing
 
@@ -167,7 +168,7 @@ def test_crops_are_torchvisions_and_in_order(tmp_path):
             path
         )
     expected = [T.pil_to_tensor(T.center_crop(T.resize(Image.open(p), 31), 31)) for p in paths]
-    photos = Photos("", np.array(paths), 31)
+    photos = Photos("", np.array(paths), Framing(31))
     assert np.array_equal(np.concatenate(list(photos.batches(5))), np.stack(expected))
     paths[7].write_text("not an image")
     with pytest.raises(UserError, match=r"7\.png"):

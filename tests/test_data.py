@@ -6,8 +6,10 @@ import pytest
 from builders import texts
 
 from svib.config.data import DataConfig
-from svib.data.examples import Corpus, Dataset
-from svib.data.splits import distinct, split, stratified_order
+from svib.data.copies import distinct
+from svib.data.corpus import Corpus
+from svib.data.examples import Dataset
+from svib.data.splits import split, stratified_order
 from svib.errors import UserError
 
 

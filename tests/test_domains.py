@@ -15,7 +15,8 @@ from timm.models import save_for_hf
 
 import svib
 from svib.backbones.base import raw_inputs
-from svib.backbones.stored import load_backbone, open_pretrained
+from svib.backbones.models import open_pretrained
+from svib.backbones.stored import load_backbone
 from svib.config.backbone import BackboneConfig
 from svib.config.data import DataConfig
 from svib.data.examples import Dataset

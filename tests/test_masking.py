@@ -65,7 +65,7 @@ def checks():
         for name, config in ATTACKS.items()
     ]
     records.append(
-        evaluate("p", unbounded_attack("image"), panel, EXAMPLES, "p").assign(split="probe")
+        evaluate("p", unbounded_attack(EXAMPLES), panel, EXAMPLES, "p").assign(split="probe")
     )
     table = pd.DataFrame({"head": list(heads), "objective": list(heads), "selected": True})
     return pd.DataFrame(masking_checks(table, pd.concat(records))).set_index(["objective", "check"])

@@ -8,10 +8,11 @@ import torch
 from builders import DEFAULTS, EVERY_OBJECTIVE, Pixels, blobs, grid, library
 
 from svib.arrays import pack
+from svib.attacks import head_by_head
 from svib.attacks.evaluator import attack_heads
-from svib.attacks.image import head_by_head
 from svib.attacks.journal import cell_name
-from svib.backbones.stored import open_pretrained, weights_bytes
+from svib.backbones.models import open_pretrained
+from svib.backbones.stored import weights_bytes
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig, PgdConfig
 from svib.config.backbone import FinetuneConfig, MiroConfig

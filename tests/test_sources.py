@@ -73,11 +73,12 @@ def test_some_synsets_get_their_imagenet_classes(tmp_path, layout):
         assert part.values.shape == (count, 3, 299, 299)
 
 
-def test_validation_images_of_other_synsets_are_left_out_and_counted(tmp_path, capsys):
+def test_validation_images_of_other_synsets_are_left_out_and_counted(tmp_path):
     root = layouts.imagenet(tmp_path, "devkit")
     shutil.rmtree(root / "train/n02102040")
-    assert set(read("imagenet", root).test.labels) == {0, 574}
-    assert "Left out 2 validation images" in capsys.readouterr().out
+    dataset, _ = prepare(config("imagenet", root), "data")
+    assert set(dataset.splits["test"].labels) == {0, 574}
+    assert "without training images: 2 (" in dataset.notes[0]
 
 
 def test_photos_are_not_copied_and_a_changed_one_is_refused(tmp_path):
@@ -162,7 +163,7 @@ def test_a_table_is_read_however_it_was_saved(tmp_path, name):
         (b"text,label\ngood,1\n\n,0\n", "row 4 should have one text"),
         (b"text,label\ngood, very,1\n", "row 2 has more cells"),
         (b'text,label\n"good,1\nbad,0\n', "cannot read"),
-        (b"words,label\ngood,1\n", "no header that names the columns text and label"),
+        (b"words,label\ngood,1\n", "has no column text, only 'words', 'label'"),
         (b"text,label\n", "has no rows"),
         (b"text,label\ntr\xe8s,1\n", "is not UTF-8"),
         (b"text,label\na,1\nb,1\nc,1\n", "only one class"),

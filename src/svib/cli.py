@@ -9,10 +9,29 @@ from pathlib import Path
 from svib.bench.catalogue import CASES
 from svib.errors import UserError, explained
 
+DATA = "a folder of class folders, a .csv, .tsv, .jsonl, .parquet or .npz file, or hf:OWNER/NAME"
+
 
 def parser() -> ArgumentParser:
     root = ArgumentParser("svib", description="Tools around the svib pipeline, which DVC runs.")
     commands = root.add_subparsers(dest="command", required=True)
+
+    about = "write a project that is ready for `dvc repro`, on your data or for the default study"
+    init = commands.add_parser("init", help=about, description=about)
+    init.add_argument("folder", metavar="DIR", type=Path, help="no file in it is overwritten")
+    init.add_argument("--data", metavar="PATH", help=DATA)
+    init.add_argument(
+        "--model",
+        help="a timm model, torchvision:NAME, a Hugging Face text encoder, or a folder with one "
+        "(default: ResNet-18 or DistilBERT)",
+    )
+    _reading_options(init)
+
+    about = "show how data is read: classes, splits, duplicates and what is skipped"
+    inspect = commands.add_parser("inspect", help=about, description=about)
+    inspect.add_argument("path", metavar="PATH", help=DATA)
+    inspect.add_argument("--json", action="store_true", help="print it all as JSON")
+    _reading_options(inspect)
 
     about = "list what a run would compute and what is cached, with time, memory and disk"
     plan = commands.add_parser("plan", help=about, description=about)
@@ -59,7 +78,24 @@ def parser() -> ArgumentParser:
     option("--text-model", metavar="MODEL", help="a Hugging Face encoder, as in params.yaml")
     option("--max-tokens", metavar="N", type=int, help="default: all that the model reads")
     option("--random-weights", action="store_true", help="of the real shapes; needs no network")
+
+    about = "print a page of the manual"
+    docs = commands.add_parser("docs", help=about, description=about)
+    docs.add_argument("page", metavar="PAGE", nargs="?", help="default: list them")
     return root
+
+
+def _reading_options(command: ArgumentParser) -> None:
+    option = command.add_argument
+    option("--text", metavar="COLUMN", help="the texts' column, if its name is unusual")
+    option("--label", metavar="COLUMN", help="the labels' column, if its name is unusual")
+    option("--subset", metavar="NAME", help="the configuration of a Hugging Face data set")
+    option("--held-out", metavar="DOMAIN", action="append", help="set a domain aside; repeatable")
+    option(
+        "--source",
+        choices=["images", "texts", "features", "domain_folders"],
+        help="only where the layout is ambiguous",
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

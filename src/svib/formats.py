@@ -33,7 +33,7 @@ def write_manifest(folder: Path, **fields: Any) -> None:
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    path = _existing(folder / MANIFEST)
+    path = existing(folder / MANIFEST)
     fields: dict[str, Any] = json.loads(path.read_bytes())
     _check_version(path, fields.pop("format", None))
     return fields
@@ -53,7 +53,7 @@ def write_records(path: Path, parts: Iterable[pd.DataFrame]) -> None:
 
 def read_records(path: Path, without: Sequence[str] = (), where: Any = None) -> pd.DataFrame:
     """`where` is a pyarrow expression that picks rows."""
-    columns = [name for name in pq.read_schema(_existing(path)).names if name not in without]
+    columns = [name for name in pq.read_schema(existing(path)).names if name not in without]
     records = pd.read_parquet(path, columns=columns, filters=where)
     _check_version(path, records.attrs.pop("format", None))
     return records
@@ -85,11 +85,15 @@ def growing_array(path: Path) -> Iterator[Callable[[NDArray[Any]], int]]:
         write_header()
 
 
+def read_csv(path: Path) -> pd.DataFrame:
+    return pd.read_csv(existing(path), keep_default_na=False, na_values=[""])
+
+
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     table.to_csv(path, index=False, float_format="%.10g", lineterminator="\n")
 
 
-def _existing(path: Path) -> Path:
+def existing(path: Path) -> Path:
     if not path.exists():
         raise UserError(f"{path} does not exist: run `dvc repro` or `dvc pull` in the project")
     return path

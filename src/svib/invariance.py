@@ -25,7 +25,7 @@ def padded(rows: Tensor, dim: int = 0) -> Tensor:
 
 def squared_length(images: Tensor) -> Tensor:
     """In two short sums, since threads would share one long sum by the size of the batch."""
-    return images.contiguous().square().sum(-1).flatten(1).sum(1)
+    return images.contiguous().square().sum(-1, keepdim=True).flatten(1).sum(1)
 
 
 def softplus(values: Tensor) -> Tensor:

@@ -5,6 +5,10 @@ from pathlib import Path
 # The head that is the backbone's own classifier.
 PRETRAINED = "pretrained"
 
+_PACKAGE = Path(__file__).resolve().parent
+# The pipeline's own files and the manual: inside a wheel, or at the root of a checkout.
+TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
+
 
 class Layout:
     def __init__(self, task: str, root: Path = Path()) -> None:

@@ -7,17 +7,18 @@ import pandas as pd
 
 from svib.analysis.significance import ALPHA
 from svib.config.section import number
-from svib.heads.objectives import OBJECTIVES
+from svib.heads.index import knobs_of
+from svib.heads.objectives import objective_label
 
 
 def caveats(
     heads: pd.DataFrame, comparisons: pd.DataFrame, verdicts: list[dict[str, Any]]
 ) -> list[str]:
-    tuned = heads[heads["objective"].isin([name for name, row in OBJECTIVES.items() if row.knobs])]
+    tuned = heads[heads[knobs_of(heads)].notna().any(axis=1)]
     notes = [*_too_few_seeds(comparisons, verdicts), *_edges(tuned)]
     budgets = tuned.groupby("objective", sort=False)["setting"].nunique()
     if budgets.nunique() > 1:
-        counts = ", ".join(f"{OBJECTIVES[str(name)].label} {n}" for name, n in budgets.items())
+        counts = ", ".join(f"{objective_label(str(name))} {n}" for name, n in budgets.items())
         notes.append(f"The numbers of settings tried are unequal ({counts}); more is an advantage.")
     if any(not claim["worst_case"]["parts"] for claim in verdicts):
         notes.append("No untargeted search ran within a budget, so there is no worst case.")
@@ -49,11 +50,10 @@ def _too_few_seeds(comparisons: pd.DataFrame, verdicts: list[dict[str, Any]]) ->
 def _edges(tuned: pd.DataFrame) -> list[str]:
     edges = []
     for objective, rows in tuned.groupby("objective", sort=False):
-        row = OBJECTIVES[str(objective)]
-        for knob in row.knobs if rows["selected"].any() else ():
+        for knob in knobs_of(rows) if rows["selected"].any() else ():
             value = rows[knob][rows["selected"]].iloc[0]
             if value == rows[knob].max() or 0 != value == rows[knob].min():
-                edges.append(f"{row.label} {knob} {number(value)}")
+                edges.append(f"{objective_label(str(objective))} {knob} {number(value)}")
     if not edges:
         return []
     return [f"Selected at the edge of the grid, so a wider one may do better: {', '.join(edges)}."]

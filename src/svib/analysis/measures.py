@@ -13,6 +13,8 @@ from svib.analysis.outcomes import Outcome, outcomes, worst_cases
 
 CALIBRATION_BINS = 15
 SHIFTED_ACCURACY = "shifted_accuracy"
+# The accuracies without an attack.
+CLEAN = ("test_accuracy", SHIFTED_ACCURACY)
 
 
 def mean(values: NDArray[Any]) -> NDArray[Any]:

@@ -10,13 +10,13 @@ import pandas as pd
 from svib.analysis.caveats import caveats
 from svib.analysis.curves import curves
 from svib.analysis.masking import masking_checks
-from svib.analysis.measures import SHIFTED_ACCURACY, head_table, measures
+from svib.analysis.measures import CLEAN, head_table, measures
 from svib.analysis.outcomes import Outcome, outcomes
 from svib.analysis.selection import select
 from svib.analysis.significance import compare
 from svib.analysis.verdict import verdicts
 from svib.formats import write_csv
-from svib.heads.objectives import KNOBS
+from svib.heads.index import knobs_of
 from svib.layout import PRETRAINED
 from svib.records import INFORMATION, KEPT
 
@@ -69,10 +69,10 @@ def headline(heads: pd.DataFrame, attacks: list[Outcome]) -> dict[str, dict[str,
             kinds = ["success", "distance"] if attack.targeted else ["accuracy"]
             kinds += ["retained"] if f"{attack.name}_retained" in heads else []
             families.setdefault(attack.family, [f"{attack.name}_{kind}" for kind in kinds])
-    clean = heads.columns.intersection(["test_accuracy", SHIFTED_ACCURACY], sort=False)
+    clean = heads.columns.intersection(CLEAN, sort=False)
     columns = [*clean, *worst, *(name for names in families.values() for name in names)]
     return {
-        str(objective): rows[list(KNOBS)].iloc[0].dropna().to_dict()
+        str(objective): rows[knobs_of(rows)].iloc[0].to_dict()
         | rows[columns].mean().to_dict()
         | rows.filter([KEPT]).mean().dropna().to_dict()
         for objective, rows in heads[heads["selected"]].groupby("objective", sort=False)

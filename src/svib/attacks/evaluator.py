@@ -33,6 +33,7 @@ ATTACKS = {
     "deepwordbug": "svib.attacks.text.deepwordbug",
     "pwws": "svib.attacks.text.pwws",
     "textattack": "svib.attacks.text.library",
+    "own": "svib.attacks.own",
 }
 
 
@@ -143,7 +144,7 @@ def _stopped_short(
 def _describe(proposal: Proposal[Any], attacked: Examples, config: AttackConfig) -> dict[str, Any]:
     """The columns that come from the proposal alone, with a value for each of its inputs."""
     found: dict[str, Any] = {"pixels": np.full(len(attacked), None)}
-    if isinstance(config, ImageAttackConfig):
+    if isinstance(config, ImageAttackConfig) and not attacked.is_text:
         for i in np.flatnonzero(proposal.rows < config.keep):
             found["pixels"][i] = proposal.inputs[i].cpu().numpy().copy()
     if proposal.queries is not None:
@@ -169,4 +170,4 @@ def _checked(
         problem = f"an input at distance {distance.max():.6g}, over its budget of {budget.limit:g}"
     else:
         return distance.numpy()
-    raise UserError(f"the attack {name} proposed {problem}; change its options in params.yaml")
+    raise UserError(f"the attack {name} proposed {problem}; change its options")

@@ -14,7 +14,10 @@ from svib.errors import UserError, first_line
 
 def require(package: str) -> None:
     if find_spec(package) is None:
-        raise UserError(f"{package} is not installed: install svib with its `attacks` extra")
+        raise UserError(
+            f"{package} is not installed; install svib with its `attacks` extra, as with "
+            "`pip install '.[attacks]'` in its clone"
+        )
 
 
 @contextmanager
@@ -27,7 +30,7 @@ def blamed_on(config: LibraryConfig) -> Iterator[None]:
     except Exception as error:
         raise UserError(
             f"{config.name} from {config.kind} failed ({first_line(error)}); "
-            "check its options, and what it needs, in docs/attacks.md"
+            "check its options, and what it needs, in `svib docs attacks`"
         ) from error
 
 

@@ -1,13 +1,17 @@
 """The attack with all but no budget, which the masking checks read."""
 
-from svib.config.attacks import AttackConfig, DeepWordBugConfig, PgdConfig
+import numpy as np
 
+from svib.config.attacks import AttackConfig, DeepWordBugConfig, PgdConfig
+from svib.data.examples import Examples
+
+# Or fewer, if no attack of the task takes as many.
 EXAMPLES = 20
 
 
-def unbounded_attack(inputs: str) -> AttackConfig:
-    if inputs == "text":
-        return DeepWordBugConfig(
-            max_edits=10**6, score="margin", examples=EXAMPLES, heads="selected"
-        )
-    return PgdConfig(epsilon=(1.0,), steps=20, keep=0, examples=EXAMPLES, heads="selected")
+def unbounded_attack(split: Examples, count: int = EXAMPLES) -> AttackConfig:
+    if split.is_text:
+        return DeepWordBugConfig(max_edits=10**6, score="margin", examples=count, heads="selected")
+    # Far enough to reach any other example.
+    span = float(np.ptp(split.values)) if split.inputs == "features" else 1.0
+    return PgdConfig(epsilon=(span,), steps=20, keep=0, examples=count, heads="selected")

@@ -1,18 +1,17 @@
 """What the rest of the pipeline needs of a backbone."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from svib.config.section import choices
 from svib.data.examples import Examples
 from svib.errors import UserError, first_line
 
 Inputs = Tensor | list[str]
-"""Raw inputs: pixels in [0, 1] as [batch, channels, height, width], or strings."""
+"""Raw inputs: pixels in [0, 1] as [batch, channels, height, width], features, or strings."""
 
 
 class Backbone(nn.Module):
@@ -42,25 +41,21 @@ class Backbone(nn.Module):
         """The stem and each block."""
         raise NotImplementedError
 
+    def known_layers(self) -> list[str]:
+        return self.default_layers()
+
     def traced(self, inputs: Any, layers: Sequence[str]) -> tuple[Tensor, list[Tensor]]:
         """The features, and what each of `layers` gives as [positions, channels]. Two copies of a
         model that is not frozen give the same positions, whether they are training or not."""
         raise NotImplementedError
 
 
-def check_layers(layers: Sequence[str], known: Collection[str]) -> None:
-    for name in layers:
-        if name not in known:
-            raise UserError(
-                f"backbone.finetune.miro.layers in params.yaml: no layer is named {name}; "
-                + choices(name, known)
-            )
-
-
 def raw_inputs(examples: Examples) -> Inputs:
     if examples.is_text:
         return list(examples.values)
-    return torch.from_numpy(np.asarray(examples.values, np.float32) / 255)
+    values = np.asarray(examples.values)
+    scale = 255 if values.dtype == np.uint8 else 1
+    return torch.from_numpy(values.astype(np.float32, copy=False) / scale)
 
 
 @torch.no_grad()

@@ -1,4 +1,4 @@
-"""A timm model as an encoder of raw pixels."""
+"""A timm or torchvision model as an encoder of raw pixels."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svib.backbones.base import Backbone, check_layers
+from svib.backbones import torchvision_models
+from svib.backbones.base import Backbone
 from svib.backbones.folding import fold
 from svib.backbones.packed import pack
 from svib.config.backbone import BackboneConfig
@@ -33,18 +34,26 @@ class ImageBackbone(Backbone):
     def __init__(self, model: Any, size: int | None = None) -> None:
         super().__init__()
         settings = model.pretrained_cfg
-        own = model.get_classifier()
+        if hasattr(model, "reset_classifier"):
+            own = model.get_classifier()
+            model.reset_classifier(0)
+            self.width = model.head_hidden_size
+        else:
+            own, self.width = torchvision_models.behead(model)
         self._own = linear_head(own) if isinstance(own, nn.Linear) else None
-        model.reset_classifier(0)
         self.model = model.to(memory_format=torch.channels_last)
         self.size: int = size or settings["input_size"][-1]
-        self.width = model.head_hidden_size
+        # How the model's own evaluation cuts a photograph to that size.
+        self.resized = int(self.size / min(1, settings.get("crop_pct") or 1) + 1e-6)
+        self.interpolation: str = settings.get("interpolation") or "bilinear"
         for name in ("mean", "std"):
             values = torch.tensor(settings[name]).view(1, -1, 1, 1)
             self.register_buffer(name, values, persistent=False)
 
     @classmethod
     def pretrained(cls, config: BackboneConfig) -> Self:
+        if architecture := torchvision_models.architecture(config.model):
+            return cls(torchvision_models.load(architecture, config), config.size)
         if Path(config.model).is_dir():
             name = f"local-dir:{config.model}"
         else:
@@ -80,9 +89,11 @@ class ImageBackbone(Backbone):
             )
         return [*stem, *later]
 
+    def known_layers(self) -> list[str]:
+        return [name for name, _ in self.model.named_modules() if name]
+
     def traced(self, inputs: Tensor, layers: Sequence[str]) -> tuple[Tensor, list[Tensor]]:
-        modules, outputs = dict(self.model.named_modules()), dict[str, Tensor]()
-        check_layers(layers, [name for name in modules if name])
+        outputs = dict[str, Tensor]()
         last = getattr(self.model, "output_fmt", "") == "NHWC"
 
         def note(name: str, module: nn.Module, given: Any, output: Any) -> None:
@@ -93,7 +104,8 @@ class ImageBackbone(Backbone):
 
         with ExitStack() as hooks:
             for name in layers:
-                hooks.enter_context(modules[name].register_forward_hook(partial(note, name)))
+                module = self.model.get_submodule(name)
+                hooks.enter_context(module.register_forward_hook(partial(note, name)))
             features = self._features(inputs)
         if silent := [name for name in layers if name not in outputs]:
             raise UserError(

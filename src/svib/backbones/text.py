@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from svib.backbones import bert
-from svib.backbones.base import Backbone, check_layers
+from svib.backbones.base import Backbone
 from svib.backbones.packed import pack
 from svib.backbones.tokens import Tokenizer, Tokens
 from svib.config.backbone import BackboneConfig
@@ -20,6 +20,8 @@ from svib.precision import lowered
 # Tokens times width in one pass. On a CPU the activations should stay in the cache.
 CPU_BATCH_VALUES = 2**19
 GPU_BATCH_VALUES = 2**24
+# For a model whose positions are relative, and so have no end.
+RELATIVE_TOKENS = 512
 # Those whose classifier is ReLU layers on our features.
 CLASSIFIERS = {"BertForSequenceClassification", "DistilBertForSequenceClassification"}
 
@@ -28,14 +30,17 @@ Trace = dict[int, list[Tensor]]
 
 
 class TextBackbone(Backbone):
-    """Features are the pooler's output where there is one, else the first token's last state."""
+    """Features are the pooler's output where there is one, else the first token's last state.
+    With `mean`, they are the mean of all tokens' last states."""
 
-    def __init__(self, model: Any, tokenizer: Any, max_tokens: int | None = None) -> None:
+    def __init__(
+        self, model: Any, tokenizer: Any, max_tokens: int | None = None, mean: bool = False
+    ) -> None:
         super().__init__()
-        limit = min(model.config.max_position_embeddings, tokenizer.model_max_length)
+        limit = _token_limit(model, tokenizer)
         if max_tokens is not None and max_tokens > limit:
             raise ValueError(f"max_tokens is {max_tokens}, and this model reads at most {limit}")
-        self.model, self._limit = model, limit
+        self.model, self._limit, self._mean = model, limit, mean
         self.tokenize = Tokenizer(tokenizer, max_tokens or limit)
         self.width = model.config.hidden_size
         self._source: BackboneConfig | None = None
@@ -43,18 +48,36 @@ class TextBackbone(Backbone):
     @classmethod
     def pretrained(cls, config: BackboneConfig) -> Self:
         model, loading = _load(AutoModel, config)
-        if any(key.startswith("pooler.") for key in loading["missing_keys"]):
-            model.pooler = None  # Its weights would be random, and different at each load.
+        model = model.get_encoder() if model.config.is_encoder_decoder else model
+        # What is missing would be random, and different at each load.
+        missing = sorted(key for key in loading["missing_keys"] if not key.startswith("decoder."))
+        if vital := [key for key in missing if not key.startswith("pooler.")]:
+            raise ValueError(f"its weights lack {vital[0]}")
+        if (missing or config.pooling == "mean") and hasattr(model, "pooler"):
+            model.pooler = None
         tokenizer = AutoTokenizer.from_pretrained(
             config.model, revision=config.revision, trust_remote_code=False
         )
-        backbone = cls(model, tokenizer, config.max_tokens)
+        backbone = cls(model, tokenizer, config.max_tokens, config.pooling == "mean")
         backbone._source = config
+        if config.pooling == "first" and not backbone.starts_with_summary:
+            raise ValueError("its first token does not sum up a text, so it needs pooling: mean")
         return backbone
+
+    @property
+    def starts_with_summary(self) -> bool:
+        """In a decoder such as GPT-2, the first token sees no other."""
+        first = self.tokenize(["a"])[0][0]
+        is_decoder = getattr(self.model.config, "is_decoder", False)
+        return first == self.tokenize.inner.cls_token_id and not is_decoder
 
     def own_head(self, classes: Sequence[str]) -> dict[str, Tensor] | None:
         settings = self.model.config
-        if self._source is None or not CLASSIFIERS & set(settings.architectures or ()):
+        if (
+            self._source is None
+            or self._mean
+            or not CLASSIFIERS & set(settings.architectures or ())
+        ):
             return None
         names = [settings.id2label[label].lower() for label in range(settings.num_labels)]
         unnamed = [f"label_{label}" for label in range(len(classes))]
@@ -88,7 +111,7 @@ class TextBackbone(Backbone):
 
     def traced(self, inputs: Sequence[str], layers: Sequence[str]) -> tuple[Tensor, list[Tensor]]:
         """Without padding. Of the last layer only the first token counts, as for the features."""
-        check_layers(layers, known := self.default_layers())
+        known = self.default_layers()
         trace: Trace = {known.index(name): [] for name in layers}
         features = self.encode(self.tokenize(inputs), trace)
         return features, [torch.cat(parts) for parts in trace.values()]
@@ -134,13 +157,14 @@ class TextBackbone(Backbone):
 
     def _features(self, ids: Tensor, mask: Tensor, seen: list[Tensor] | None) -> Tensor:
         """`seen` gets what enters each layer, and then the first token's last state."""
-        if stack := bert.layers(self.model):
+        if not self._mean and (stack := bert.layers(self.model)):
             first = bert.first_token_state(self.model.embeddings(input_ids=ids), stack, mask, seen)
         else:
             output = self.model(
                 ids, attention_mask=mask.long(), output_hidden_states=seen is not None
             )
-            first = output.last_hidden_state[:, 0]
+            states = output.last_hidden_state
+            first = _mean_of(states, mask) if self._mean else states[:, 0]
             if seen is not None:
                 seen += output.hidden_states[:-1]
         if seen is not None:
@@ -152,6 +176,18 @@ class TextBackbone(Backbone):
             return torch.tanh(pooler(padded(first)))[: len(first)]
         pooled: Tensor = pooler(padded(first)[:, None])
         return pooled[: len(first)]
+
+
+def _mean_of(states: Tensor, mask: Tensor) -> Tensor:
+    return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
+
+
+def _token_limit(model: Any, tokenizer: Any) -> int:
+    positions = getattr(model.config, "max_position_embeddings", 0)
+    table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
+    if (padding := getattr(table, "padding_idx", None)) is not None:
+        positions -= padding + 1  # RoBERTa counts from there.
+    return int(min(positions if positions > 0 else RELATIVE_TOKENS, tokenizer.model_max_length))
 
 
 def _load(kind: Any, config: BackboneConfig) -> Any:

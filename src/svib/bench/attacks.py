@@ -8,7 +8,7 @@ import pandas as pd
 
 from svib.attacks.table import evaluate
 from svib.backbones.base import Backbone, encode, raw_inputs
-from svib.backbones.stored import open_pretrained
+from svib.backbones.models import open_pretrained
 from svib.bench.case import ALONE, WARM_UP, Agreement, Case, Lap, Side
 from svib.bench.models import DEFAULT_GRID, spread, train_heads
 from svib.bench.plain import PlainHead

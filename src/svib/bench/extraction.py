@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 from torchvision import transforms
 
 from svib.backbones.base import encode, features_of, raw_inputs
-from svib.backbones.stored import open_pretrained
+from svib.backbones.models import open_pretrained
 from svib.bench import inputs
 from svib.bench.case import WARM_UP, Agreement, Case, Lap, Settings, Side, timed
 from svib.bench.catalogue import Size

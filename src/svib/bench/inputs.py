@@ -11,7 +11,8 @@ from PIL import Image
 from svib.bench.case import Settings
 from svib.data.examples import Examples
 from svib.data.packaged import read_digits, read_reviews
-from svib.data.photos import Photos, is_photo
+from svib.data.photos import Photos
+from svib.data.pictures import Framing, is_photo
 from svib.data.splits import stratified_order
 from svib.data.tables import LABELLED_TEXT, read_table
 from svib.errors import UserError
@@ -42,7 +43,7 @@ def photos(settings: Settings) -> Examples:
 
 
 def cropped(files: Examples, side: int) -> Examples:
-    return Examples(files.ids, files.labels, Photos("", files.values, side))
+    return Examples(files.ids, files.labels, Photos("", files.values, Framing(side)))
 
 
 def parted(examples: Examples, timed: int, most: int) -> tuple[Examples, Examples]:

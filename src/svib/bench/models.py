@@ -7,12 +7,13 @@ import torch
 from timm.models import save_for_hf
 
 from svib.backbones.base import Backbone, encode, raw_inputs
-from svib.backbones.stored import open_pretrained
+from svib.backbones.models import open_pretrained
 from svib.backbones.text import TextBackbone
 from svib.bench import shapes
 from svib.bench.case import Settings
 from svib.config.backbone import BackboneConfig, FinetuneConfig
-from svib.config.heads import GridConfig, HeadConfig, TrainConfig
+from svib.config.grid import GridConfig
+from svib.config.heads import HeadConfig, TrainConfig
 from svib.data.examples import Examples
 from svib.heads.objectives import HeadSpec
 from svib.heads.stored import head_bytes, head_file

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from svib.backbones.base import Backbone
 from svib.backbones.image import ImageBackbone
-from svib.backbones.stored import open_pretrained
+from svib.backbones.models import open_pretrained
 from svib.backbones.text import TextBackbone
 from svib.config.backbone import BackboneConfig
 

@@ -8,7 +8,7 @@ import torch
 
 from svib.attacks.text.deepwordbug import typos
 from svib.attacks.text.textattack_import import import_textattack, no_nltk_downloads
-from svib.backbones.stored import open_pretrained
+from svib.backbones.models import open_pretrained
 from svib.backbones.tokens import Tokens
 from svib.bench import inputs
 from svib.bench.attacks import SPARE, AttackCase, Attacker

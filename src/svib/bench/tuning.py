@@ -9,7 +9,7 @@ from torch import Tensor
 
 from svib.backbones.base import Backbone, Inputs, raw_inputs
 from svib.backbones.image import ImageBackbone
-from svib.backbones.stored import open_pretrained
+from svib.backbones.models import open_pretrained
 from svib.bench import inputs
 from svib.bench.case import WARM_UP, Agreement, Case, Lap, Settings, Side, timed
 from svib.bench.catalogue import Size

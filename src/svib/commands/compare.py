@@ -3,7 +3,7 @@
 import pandas as pd
 from dvc.repo import Repo
 
-from svib.analysis.measures import SHIFTED_ACCURACY
+from svib.analysis.measures import CLEAN
 from svib.analysis.revisions import compare_runs, measures_of
 from svib.analysis.significance import ALPHA
 from svib.analysis.trials import Run, needs_trials, trials
@@ -55,16 +55,14 @@ def _about_trials(table: pd.DataFrame) -> str:
     return (
         "- The backbones differ, so a trial is a fine-tuning seed, with its heads and held-out "
         f"domains averaged: {table['seeds_a'].max()} in A, and {table['seeds_b'].max()} in B. "
-        "docs/miro.md shows how to run and name several."
+        "`svib docs miro` shows how to run and name several."
     )
 
 
 def describe(
     table: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame, everything: bool
 ) -> str:
-    notable = (table["verdict"] == "beyond seed noise") | table["metric"].isin(
-        ["test_accuracy", SHIFTED_ACCURACY]
-    )
+    notable = (table["verdict"] == "beyond seed noise") | table["metric"].isin(CLEAN)
     rows = [
         [
             *(

@@ -1,12 +1,16 @@
 """A task's `attacks` and `select` sections."""
 
+import re
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo
 
 from svib.config.section import (
     DISTINCT,
     LISTED,
+    NAME,
+    NAME_RULE,
     BadKey,
     Count,
     CountOrAll,
@@ -17,15 +21,17 @@ from svib.config.section import (
     Seed,
     choices,
     number,
+    plugins,
 )
 
 ClassIndex = Annotated[int, Field(ge=0)]
 Norm = Literal["linf", "l2"]
 Access = Literal["one_step", "iterative", "black_box"]
+RESERVED = re.compile(r"(test|val|worst)(_.*)?|.*_transfer|accuracy|first_attack|shifted")
 
 
 class AttackConfig(Section):
-    inputs: ClassVar[str]
+    inputs: ClassVar[tuple[str, ...]]
 
     kind: str
     examples: CountOrAll
@@ -57,9 +63,13 @@ class AttackConfig(Section):
     def target_class(self) -> int | None:
         return None
 
+    def check_inputs(self, inputs: str, key: str) -> None:
+        if inputs not in self.inputs:
+            raise BadKey(key, f"attacks {self.inputs[0]}, but the data is {inputs}; remove it")
+
 
 class ImageAttackConfig(AttackConfig):
-    inputs = "image"
+    inputs: ClassVar[tuple[str, ...]] = ("image",)
 
     keep: Annotated[int, Field(ge=0)] = 4
 
@@ -79,11 +89,10 @@ class EpsilonsConfig(ImageAttackConfig):
 class BallConfig(EpsilonsConfig):
     norm: Norm = "linf"
 
-    @model_validator(mode="after")
-    def _pixel_units(self) -> Self:
-        if self.norm == "linf" and max(self.epsilon) > 1:
-            raise BadKey("epsilon", "should be at most 1, as pixels are; 8/255 is 0.0314")
-        return self
+    def check_inputs(self, inputs: str, key: str) -> None:
+        super().check_inputs(inputs, key)
+        if inputs == "image" and self.norm == "linf" and max(self.epsilon) > 1:
+            raise BadKey(f"{key}.epsilon", "should be at most 1, as pixels are; 8/255 is 0.0314")
 
 
 class FgsPaperConfig(EpsilonsConfig):
@@ -103,6 +112,8 @@ class FgsPaperConfig(EpsilonsConfig):
 
 
 class FgsConfig(BallConfig):
+    inputs = ("image", "features")
+
     kind: Literal["fgs"] = "fgs"
 
     @property
@@ -115,6 +126,8 @@ class FgsConfig(BallConfig):
 
 
 class PgdConfig(BallConfig):
+    inputs = ("image", "features")
+
     kind: Literal["pgd"] = "pgd"
     steps: Count = 40
     restarts: Annotated[int, Field(ge=0)] = 0
@@ -148,7 +161,7 @@ class CwConfig(ImageAttackConfig):
 
 
 class WordSearchConfig(AttackConfig):
-    inputs = "text"
+    inputs = ("text",)
 
     score: Literal["probability", "margin"] = "probability"
 
@@ -188,10 +201,30 @@ class TorchattacksConfig(LibraryConfig, ImageAttackConfig):
 
 
 class TextAttackConfig(LibraryConfig):
-    inputs = "text"
+    inputs = ("text",)
 
     kind: Literal["textattack"] = "textattack"
     query_budget: Count | None = None
+
+
+class OwnAttackConfig(EpsilonsConfig):
+    """`function` is the user's, which `kind` named."""
+
+    kind: Literal["own"] = "own"
+    function: Callable[..., Any] = Field(exclude=True)
+    norm: Literal["linf", "l2", "l1", "edits"] = "linf"
+    search: Access = "iterative"
+    options: dict[str, Any] = Field(default_factory=dict)
+    seed: Seed = 0
+
+    @property
+    def access(self) -> Access:
+        return self.search
+
+    def check_inputs(self, inputs: str, key: str) -> None:
+        if (inputs == "text") != (self.norm == "edits"):
+            norms = "edits" if inputs == "text" else "linf, l2 or l1"
+            raise BadKey(f"{key}.norm", f"should be {norms}, since the data is {inputs}")
 
 
 AnyAttack = (
@@ -208,30 +241,49 @@ AnyAttack = (
 KINDS = [config.model_fields["kind"].default for config in AnyAttack.__args__]
 
 
-def _with_kinds(attacks: Any) -> Any:
+def _with_kinds(attacks: Any, info: ValidationInfo) -> Any:
     """An attack without a `kind` is of the kind that its key names."""
     if not isinstance(attacks, dict):
         return attacks
     if not attacks:
         raise ValueError("is empty; add at least one attack")
-    filled = {}
+    filled, own = {}, plugins(info, "attack")
     for name, given in attacks.items():
         if not isinstance(given, dict):
             raise BadKey(name, "should be a mapping, such as {examples: 100, heads: all}")
         filled[name] = {"kind": name, **given}
-        if (kind := filled[name]["kind"]) not in KINDS:
-            key = f"{name}.kind" if "kind" in given else name
-            raise BadKey(key, f"no attack is of the kind {kind}; {choices(kind, KINDS)}")
+        kind, key = str(filled[name]["kind"]), f"{name}.kind" if "kind" in given else name
+        if kind in own and kind in KINDS:
+            raise BadKey(key, f"{kind} is built in, and a plugin too; rename the plugin")
+        if kind in own:
+            filled[name] |= {"kind": "own", "function": own[kind]}
+        elif kind not in KINDS:
+            raise BadKey(key, f"no attack is of the kind {kind}; {choices(kind, [*KINDS, *own])}")
     return filled
 
 
 Attacks = Annotated[
-    dict[str, Annotated[AnyAttack, Field(discriminator="kind")]], BeforeValidator(_with_kinds)
+    dict[str, Annotated[AnyAttack | OwnAttackConfig, Field(discriminator="kind")]],
+    BeforeValidator(_with_kinds),
 ]
 
 
 def variants(attacks: Attacks) -> list[str]:
     return [variant for name, attack in attacks.items() for variant in attack.variants(name)]
+
+
+def check_attacks(attacks: Attacks, inputs: str, classes: int | None) -> None:
+    """Against the data. `classes` is None until that has been read."""
+    names = variants(attacks)
+    for name, attack in attacks.items():
+        key = f"attacks.{name}"
+        if not NAME.fullmatch(name):
+            raise BadKey(key, NAME_RULE)
+        if any(RESERVED.fullmatch(v) or names.count(v) > 1 for v in attack.variants(name)):
+            raise BadKey(key, "clashes with another result's name; rename it")
+        attack.check_inputs(inputs, key)
+        if classes and (attack.target_class() or 0) >= classes:
+            raise BadKey(f"{key}.target", f"should be a class from 0 to {classes - 1}")
 
 
 class SelectConfig(Section):

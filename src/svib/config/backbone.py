@@ -13,10 +13,15 @@ from svib.config.section import (
     Precision,
     Section,
     Seed,
+    Side,
 )
 
 # In place of a model: the features are the pixels themselves.
 PIXELS = "pixels"
+# In place of a model: the data is features already.
+IDENTITY = "identity"
+# Starts the name of one of torchvision's classifiers.
+TORCHVISION = "torchvision:"
 
 
 class MiroConfig(Section):
@@ -41,15 +46,16 @@ class FinetuneConfig(Section):
 class BackboneConfig(Section):
     model: Annotated[str, Field(min_length=1)]
     revision: str | None = None
-    size: Count | None = None
+    size: Side | None = None
     max_tokens: Annotated[int, Field(ge=3)] | None = None
+    pooling: Literal["first", "mean"] = "first"
     allow_bin: bool = False
     finetune: FinetuneConfig | None = None
     precision: Precision = "float32"
 
     @model_validator(mode="after")
-    def _pixels_have_no_settings(self) -> Self:
-        for key in ("revision", "size", "finetune") if self.model == PIXELS else ():
+    def _only_models_have_settings(self) -> Self:
+        for key in ("revision", "size", "finetune") if self.model in (PIXELS, IDENTITY) else ():
             if getattr(self, key) is not None:
-                raise BadKey(key, f"does not apply to {PIXELS}; remove it")
+                raise BadKey(key, f"does not apply to {self.model}; remove it")
         return self

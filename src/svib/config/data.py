@@ -1,25 +1,49 @@
 """A task's `data` section."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from svib.config.section import BadKey, Count, CountOrAll, Names, Section, Seed
+from svib.config.section import BadKey, CountOrAll, Name, Names, Section, Seed, Side
+
+# Starts a path that names a data set on the Hugging Face hub.
+HUB = "hf:"
+
+
+def _amount(*words: str) -> BeforeValidator:
+    def checked(value: Any) -> Any:
+        is_share = type(value) is float and 0 < value < 1
+        if not (value in words or is_share or (type(value) is int and value > 0)):
+            raise ValueError(
+                f"should be {', '.join(words)}, a whole number above 0, or a share below 1, "
+                f"not {value!r}"
+            )
+        return value
+
+    return BeforeValidator(checked)
 
 
 class DataConfig(Section):
     source: str
     path: Annotated[str, Field(min_length=1)] | None = None
-    size: Count | None = None
-    train: CountOrAll
-    val: Count
-    test: CountOrAll
+    subset: Name | None = None
+    revision: str | None = None
+    text: Name | None = None
+    label: Name | None = None
+    size: Side | None = None
+    resize: Side | None = None
+    interpolation: Literal["bilinear", "bicubic", "nearest", "lanczos"] | None = None
+    train: CountOrAll = "all"
+    val: Annotated[int | float | Literal["auto"], _amount("auto")] = "auto"
+    test: Annotated[int | float | Literal["auto", "all"], _amount("auto", "all")] = "auto"
     held_out: Names | None = None
     shifted: CountOrAll = "all"
     seed: Seed = 0
 
     @model_validator(mode="after")
-    def _shift_has_domains(self) -> Self:
+    def _keys_agree(self) -> Self:
         if self.shifted != "all" and self.held_out is None:
             raise BadKey("shifted", "counts examples of held-out domains; name them in held_out")
+        if self.resize and not (self.size and self.size <= self.resize):
+            raise BadKey("resize", "should be at least size, which is cut out of it; set both")
         return self

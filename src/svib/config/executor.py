@@ -6,6 +6,8 @@ from pydantic import Field
 
 from svib.config.section import Count, Section
 
+Device = Literal["auto", "cpu", "cuda", "mps"]
+
 
 class SlurmConfig(Section):
     jobs: Count = 4
@@ -13,6 +15,6 @@ class SlurmConfig(Section):
 
 
 class Placement(Section):
-    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    device: Device = "auto"
     executor: Literal["process", "gpus", "slurm"] = "process"
     slurm: SlurmConfig = SlurmConfig()

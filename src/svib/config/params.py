@@ -1,27 +1,23 @@
-"""The whole of `params.yaml`: checks across sections, and faults as one line."""
+"""The whole of `params.yaml`, with the checks across its sections."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from svib.config.attacks import Attacks, SelectConfig, variants
-from svib.config.backbone import PIXELS, BackboneConfig
+from svib.config.attacks import Attacks, SelectConfig, check_attacks, variants
+from svib.config.backbone import IDENTITY, PIXELS, BackboneConfig
 from svib.config.data import DataConfig
 from svib.config.executor import Placement
-from svib.config.heads import GridConfig, HeadConfig, TrainConfig
-from svib.config.section import DISTINCT, LISTED, BadKey, Section, choices
-from svib.data.sources import SOURCES
+from svib.config.faults import validated
+from svib.config.grid import GridConfig
+from svib.config.heads import HeadConfig, TrainConfig
+from svib.config.section import DISTINCT, LISTED, NAME, NAME_RULE, BadKey, Section, choices
+from svib.data.sources import SOURCES, check_source
 from svib.errors import UserError
-
-# Names become folders, DVC stage names and table headers.
-NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
-NAME_RULE = "a name starts with a letter and holds only letters, digits, _ and -"
-RESERVED = re.compile(r"(test|val|worst)(_.*)?|.*_transfer|accuracy|first_attack|shifted")
+from svib.plugins import plugins_of
 
 
 class Task(Section):
@@ -35,51 +31,37 @@ class Task(Section):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        if self.data.source not in SOURCES:
-            raise BadKey("data.source", f"unknown source; {choices(self.data.source, SOURCES)}")
+        check_source(self.data)
         source = SOURCES[self.data.source]
-        foreign = "size" if source.inputs == "text" else "max_tokens"
-        if getattr(self.backbone, foreign) is not None:
-            raise BadKey(f"backbone.{foreign}", f"does not apply to {source.inputs}; remove it")
-        for option in ("path", "size", "held_out"):
-            if getattr(self.data, option) is not None and option not in source.options:
-                raise BadKey(f"data.{option}", f"does not apply to {self.data.source}; remove it")
-        if self.backbone.model == PIXELS and source.inputs == "text":
-            raise BadKey("backbone.model", "cannot read text; name a Hugging Face encoder")
-        if source.inputs == "text" and self.backbone.finetune and self.backbone.finetune.augment:
-            raise BadKey("backbone.finetune.augment", "does not apply to text; remove it")
-        self._check_names()
-        self._check_attacks(source.inputs)
-        if source.classes:
-            self.check_targets(source.classes)
-        return self
-
-    def check_targets(self, classes: int) -> None:
-        for name, attack in self.attacks.items():
-            if (attack.target_class() or 0) >= classes:
-                raise BadKey(f"attacks.{name}.target", f"should be a class from 0 to {classes - 1}")
-
-    def _check_names(self) -> None:
-        names = variants(self.attacks)
-        for name, attack in self.attacks.items():
-            if not NAME.fullmatch(name):
-                raise BadKey(f"attacks.{name}", NAME_RULE)
-            if any(RESERVED.fullmatch(v) or names.count(v) > 1 for v in attack.variants(name)):
-                raise BadKey(f"attacks.{name}", "clashes with another result's name; rename it")
-        rules = ["first_attack", "accuracy", *names]
+        self._check_backbone(source.inputs)
+        check_attacks(self.attacks, source.inputs, source.classes)
+        rules = ["first_attack", "accuracy", *variants(self.attacks)]
         if self.select.rule not in rules:
             raise BadKey("select.rule", f"unknown rule; choose from {', '.join(rules)}")
+        self._check_counts()
+        return self
 
-    def _check_attacks(self, inputs: str) -> None:
+    def _check_backbone(self, inputs: str) -> None:
+        backbone = self.backbone
+        applies = {"size": "image", "max_tokens": "text", "pooling": "text"}
+        for key in backbone.model_dump(exclude_defaults=True).keys() & applies:
+            if applies[key] != inputs:
+                raise BadKey(f"backbone.{key}", f"does not apply to {inputs}; remove it")
+        if inputs == "features" and backbone.model != IDENTITY:
+            raise BadKey("backbone.model", f"should be {IDENTITY}, since the data is features")
+        if {PIXELS: "image", IDENTITY: "features"}.get(backbone.model, inputs) != inputs:
+            raise BadKey("backbone.model", f"cannot read {inputs}; name a pretrained model")
+        if inputs == "text" and backbone.finetune and backbone.finetune.augment:
+            raise BadKey("backbone.finetune.augment", "does not apply to text; remove it")
+
+    def _check_counts(self) -> None:
         deciding = self.select.attack(self.attacks)
         for name, attack in self.attacks.items():
-            key = f"attacks.{name}"
-            if attack.inputs != inputs:
-                raise BadKey(key, f"attacks {attack.inputs}, but the data is {inputs}; remove it")
             for split in ("test", "val") if deciding in attack.variants(name) else ("test",):
-                size = getattr(self.data, split)
-                if "all" not in (attack.examples, size) and attack.examples > size:
-                    raise BadKey(f"{key}.examples", f"should be at most data.{split}, {size}")
+                size, count = getattr(self.data, split), attack.examples
+                if isinstance(size, int) and isinstance(count, int) and count > size:
+                    key = f"attacks.{name}.examples"
+                    raise BadKey(key, f"should be at most data.{split}, {size}")
 
 
 class Params(Placement):
@@ -98,31 +80,15 @@ class Params(Placement):
 
 
 def load_params(path: Path = Path("params.yaml")) -> Params:
+    return parse_params(path, path.parent)
+
+
+def parse_params(source: Path | str, project: Path) -> Params:
+    """From a file or from its text."""
     try:
         # DVC's parser. PyYAML would read 1e-4 as a string.
-        return Params.model_validate(YAML(typ="safe").load(path))
+        return validated(Params, YAML(typ="safe").load(source), plugins_of(project))
     except (OSError, YAMLError) as error:
-        raise UserError(f"{path.name}: {' '.join(str(error).split())}") from None
-    except ValidationError as error:
-        raise UserError(f"{path.name}: {_describe(error.errors()[0])}") from None
-
-
-def _describe(fault: ErrorDetails) -> str:
-    path = list(fault["loc"])
-    if path[2:3] == ["attacks"]:
-        del path[4:5]  # pydantic inserts the attack's kind, which is no key of the file
-    cause = fault.get("ctx", {}).get("error")
-    if isinstance(cause, BadKey):
-        path.append(cause.key)
-    if cause is not None:
-        problem = str(cause)
-    elif fault["type"] == "missing":
-        problem = "is missing; add it (see docs/params.md)"
-    elif fault["input"] is None:
-        problem = "is empty; give it a value (see docs/params.md)"
-    elif fault["type"] in ("model_type", "dict_type"):
-        problem = f"should be a mapping of keys to values, not {fault['input']!r}"
-    else:
-        problem = f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r}"
-    key = ".".join(part for part in path if isinstance(part, str))
-    return f"{key}: {problem}" if key else problem
+        raise UserError(f"params.yaml: {' '.join(str(error).split())}") from None
+    except UserError as error:
+        raise UserError(f"params.yaml: {error}") from None

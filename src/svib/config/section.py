@@ -1,10 +1,24 @@
 """What all sections of `params.yaml` share."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
+
+MOST_SIDE = 4096
+# Names become folders, DVC stage names and table headers.
+NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
+NAME_RULE = "a name starts with a letter and holds only letters, digits, _ and -"
 
 
 class BadKey(ValueError):
@@ -28,6 +42,11 @@ def refuse_unknown(given: Collection[Any], known: Collection[str], prefix: str =
             raise BadKey(f"{prefix}{key}", f"unknown key; {choices(key, known)}")
 
 
+def plugins(info: ValidationInfo, function: str) -> Mapping[str, Any]:
+    """The user's own `loss` or `attack` functions, by name."""
+    return dict((info.context or {}).get(function, {}))
+
+
 def number(value: float) -> str:
     """A setting's value as it appears in names: short, and never the same for two values."""
     return repr(float(value)).removesuffix(".0")
@@ -35,7 +54,8 @@ def number(value: float) -> str:
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
     # A queued sweep hands each run a scalar where the file had a list.
-    return tuple(value) if isinstance(value, list | tuple) else (value,)
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return tuple(value) if isinstance(value, list | tuple | range) else (value,)
 
 
 def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -60,6 +80,7 @@ DISTINCT = AfterValidator(_distinct)
 Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 Names = Annotated[tuple[Name, ...], LISTED, DISTINCT]
 Count = Annotated[int, Field(gt=0)]
+Side = Annotated[int, Field(gt=0, le=MOST_SIDE)]
 CountOrAll = Annotated[int | Literal["all"], BeforeValidator(_count_or_all)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Precision = Literal["float32", "tf32", "bfloat16"]
@@ -71,12 +92,12 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
 
     @classmethod
-    def known_keys(cls) -> list[str]:
+    def known_keys(cls, info: ValidationInfo) -> list[str]:
         return list(cls.model_fields)
 
     @model_validator(mode="before")
     @classmethod
-    def _only_known_keys(cls, given: Any) -> Any:
+    def _only_known_keys(cls, given: Any, info: ValidationInfo) -> Any:
         if isinstance(given, dict):
-            refuse_unknown(given, cls.known_keys())
+            refuse_unknown(given, cls.known_keys(info))
         return given

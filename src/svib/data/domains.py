@@ -1,11 +1,15 @@
 """Setting some of a data set's domains aside."""
 
 from dataclasses import replace
+from functools import reduce
+from operator import add
+from typing import Any
 
 import numpy as np
 
 from svib.config.section import choices
-from svib.data.examples import Corpus, Examples
+from svib.data.corpus import Corpus
+from svib.data.examples import Examples
 from svib.errors import UserError
 
 
@@ -20,11 +24,15 @@ def hold_out(corpus: Corpus, names: tuple[str, ...], key: str) -> tuple[Corpus, 
         if name.casefold() not in domains:
             raise UserError(f"{key}: no domain is named {name}; {choices(name, known)}")
     held = np.isin(domains, [name.casefold() for name in names])
-    pool, test = corpus.pool, corpus.test
-    rest, shifted = replace(corpus, pool=pool[~held[pool.ids]]), pool[held[pool.ids]]
-    if test is not None:
-        rest, shifted = replace(rest, test=test[~held[test.ids]]), shifted + test[held[test.ids]]
-    if not len(rest.pool):
+    # A split of the source's own that is all held out is carved from the rest instead.
+    kept: dict[str, Any] = {
+        name: part[~held[part.ids]] or None for name, part in corpus.parts.items()
+    }
+    if kept.get("val") and not kept["test"]:
+        kept |= {"test": kept["val"], "val": None}
+    rest = replace(corpus, **kept)
+    shifted = reduce(add, (part[held[part.ids]] for part in corpus.parts.values()))
+    if not kept["pool"]:
         raise UserError(f"{key}: leaves no domain to train on; hold fewer out")
     if unseen := set(shifted.labels) - set(rest.pool.labels):
         raise UserError(

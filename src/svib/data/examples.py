@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from svib.data.photos import Photos
+from svib.data.pictures import Framing
 from svib.formats import empty_folder, read_manifest, read_records, write_manifest, write_records
 
 SPLITS = ("train", "val", "test")
@@ -19,8 +20,8 @@ SHIFTED = "shifted"
 
 @dataclass(frozen=True)
 class Examples:
-    """`ids` are rows of the source. `values` is str [n], or uint8 [n, channels, height, width],
-    for which `Photos` may stand in."""
+    """`ids` are rows of the source. `values` is str [n], float32 features [n, width], or uint8
+    [n, channels, height, width], for which `Photos` may stand in."""
 
     ids: NDArray[np.int64]
     labels: NDArray[np.int64]
@@ -37,8 +38,12 @@ class Examples:
         return Examples(*map(np.concatenate, pairs))
 
     @property
+    def inputs(self) -> str:
+        return {1: "text", 2: "features"}.get(self.values.ndim, "image")
+
+    @property
     def is_text(self) -> bool:
-        return bool(self.values.ndim == 1)
+        return self.inputs == "text"
 
     def loaded(self) -> "Examples":
         return replace(self, values=np.asarray(self.values))
@@ -53,52 +58,32 @@ class Examples:
     def contents(self) -> NDArray[Any]:
         """An array that changes whenever the values do."""
         if isinstance(self.values, Photos):
-            return np.array(
-                [self.values.size, self.values.upright, *self.values.contents()], object
-            )
+            return np.array([*self.values.framing, *self.values.contents()], object)
         return np.asarray(self.values)
 
 
 @dataclass(frozen=True)
-class Corpus:
-    """A source as read. `test` is its official test set, if it has one. `domains` names the domain
-    of each id."""
-
-    classes: tuple[str, ...]
-    pool: Examples
-    test: Examples | None = None
-    domains: NDArray[Any] | None = None
-
-    @classmethod
-    def official(cls, classes: tuple[str, ...], *parts: tuple[NDArray[Any], Any]) -> "Corpus":
-        """From the labels and values of the training set and of the test set."""
-        (labels, values), (test_labels, test_values) = parts
-        ids, test_ids = np.split(np.arange(len(labels) + len(test_labels)), [len(labels)])
-        pool = Examples(ids, labels.astype(np.int64), values)
-        return cls(classes, pool, Examples(test_ids, test_labels.astype(np.int64), test_values))
-
-
-@dataclass(frozen=True)
 class Dataset:
+    """`notes` say what reading left out."""
+
     classes: tuple[str, ...]
     splits: dict[str, Examples]
     held_out: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def inputs(self) -> str:
-        return "text" if self.splits["train"].is_text else "image"
+        return self.splits["train"].inputs
 
     def save(self, folder: Path) -> None:
         empty_folder(folder)
         about: dict[str, Any] = {"inputs": self.inputs, "classes": self.classes}
         if isinstance(photos := self.splits["train"].values, Photos):
-            about["photos"] = {
-                "folder": photos.folder,
-                "size": photos.size,
-                "upright": photos.upright,
-            }
+            about["photos"] = {"folder": photos.folder, **photos.framing._asdict()}
         if self.held_out:
             about["held_out"] = self.held_out
+        if self.notes:
+            about["notes"] = self.notes
         write_manifest(folder, **about)
         for name, split in self.splits.items():
             table = pd.DataFrame({"example": split.ids, "label": split.labels})
@@ -121,8 +106,9 @@ class Dataset:
             elif "photos" in manifest:
                 files = table["file"].to_numpy(object)
                 digests = dict(zip(files, table["digest"], strict=True))
-                values = Photos(files=files, digests=digests, **manifest["photos"])
+                framing = dict(manifest["photos"])
+                values = Photos(framing.pop("folder"), files, Framing(**framing), digests)
             else:
                 values = np.load(folder / f"{name}.npy", mmap_mode="r")
             splits[name] = Examples(table["example"].to_numpy(), table["label"].to_numpy(), values)
-        return cls(tuple(manifest["classes"]), splits, held_out)
+        return cls(tuple(manifest["classes"]), splits, held_out, tuple(manifest.get("notes", ())))

@@ -2,14 +2,16 @@
 
 import re
 import tarfile
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
 from svib.config.data import DataConfig
-from svib.data.examples import Corpus
-from svib.data.photos import Photos, is_photo
+from svib.data.corpus import Corpus, Skipped
+from svib.data.photos import Photos
+from svib.data.pictures import Framing, is_photo
 from svib.data.places import child, existing, packaged, visible
 from svib.data.tables import read_table
 from svib.errors import UserError, first_line
@@ -37,8 +39,8 @@ def read(config: DataConfig) -> Corpus:
     test = {path: synset for path, synset in val.items() if synset in trained}
     if not test:
         raise UserError(f"{folder} holds no image of the training synsets; {CURE}")
-    if left := len(val) - len(test):
-        print(f"Left out {left} validation images, whose synsets have no training images.")
+    reason = "a validation image of a synset without training images"
+    skipped = tuple(Skipped(path.name, reason) for path in val if path not in test)
     index = {synset: label for label, synset in enumerate(names)}
     parts = (
         (
@@ -46,12 +48,12 @@ def read(config: DataConfig) -> Corpus:
             Photos(
                 config.path,
                 np.array([path.relative_to(root).as_posix() for path in synsets], object),
-                config.size or SIZE,
+                Framing(config.size or SIZE),
             ),
         )
         for synsets in (train, test)
     )
-    return Corpus.official(tuple(names.values()), *parts)
+    return replace(Corpus.official(tuple(names.values()), *parts), skipped=skipped)
 
 
 def _names() -> dict[str, str]:

@@ -9,8 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from svib.config.data import DataConfig
-from svib.data.examples import Corpus, Examples
-from svib.data.places import child, existing, hub_splits, visible
+from svib.data.corpus import Corpus
+from svib.data.examples import Examples
+from svib.data.labels import spelled
+from svib.data.places import child, existing, hub_splits, read_text, visible
 from svib.data.tables import LABELLED_TEXT, read_table
 from svib.errors import UserError
 
@@ -55,11 +57,7 @@ def _from_folder(root: Path, split: str) -> pd.DataFrame:
         files = [f for f in visible(folder) if f.suffix.lower() == ".txt"] if folder else []
         if not files:
             raise UserError(f"{root / split / name} holds no reviews; {CURE}")
-        for file in files:
-            try:
-                rows.append((label, file.read_text(encoding="utf-8-sig")))
-            except UnicodeDecodeError:
-                raise UserError(f"{file} is not UTF-8; save it as that") from None
+        rows += [(label, read_text(file)) for file in files]
     return pd.DataFrame(rows, columns=["label", "text"])
 
 
@@ -68,10 +66,7 @@ def _from_table(path: Path, with_domains: bool) -> list[pd.DataFrame]:
     table = read_table(path, LABELLED_TEXT, optional=["split", *["domain"] * with_domains])
     known = {"label": LABELS, "split": {"train": 0, "test": 1}}
     for column in known.keys() & set(table):
-        words = table[column].str.strip().str.lower()
-        numbers = pd.to_numeric(words, errors="coerce").dropna()
-        words.update(numbers.map("{:g}".format))  # 1.00 is 1.
-        coded = words.map(known[column])
+        coded = table[column].map(spelled).str.lower().map(known[column])
         if coded.isna().any():
             row = coded.isna().idxmax()
             raise UserError(

@@ -2,16 +2,16 @@
 
 from io import BytesIO
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from svib.config.data import DataConfig
-from svib.data.examples import Corpus
+from svib.data.corpus import Corpus
+from svib.data.own.numeric import load_arrays
 from svib.data.places import existing, hub_splits
-from svib.errors import UserError, first_line
+from svib.errors import UserError
 
 DIGITS = tuple("0123456789")
 HUB = "ylecun/mnist", "77f3279092a1c1579b2250db8eafed0ad422088c", "mnist"
@@ -39,11 +39,11 @@ def _from_hub() -> list[Part]:
 
 
 def _from_file(path: str) -> list[Part]:
+    arrays = load_arrays(existing(path, CURE))
     try:
-        with existing(path, CURE).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            parts = [(arrays[f"y_{name}"], arrays[f"x_{name}"]) for name in ("train", "test")]
-    except (OSError, KeyError, ValueError, BadZipFile) as error:
-        raise UserError(f"cannot read {path} ({first_line(error)}); {CURE}") from None
+        parts = [(arrays[f"y_{name}"], arrays[f"x_{name}"]) for name in ("train", "test")]
+    except KeyError as error:
+        raise UserError(f"{path} lacks {error}; {CURE}") from None
     for labels, pixels in parts:
         fits = pixels.size == 28 * 28 * len(labels) and labels.ndim == 1
         if not (fits and pixels.dtype == np.uint8 and np.isin(labels, range(10)).all()):

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from svib.data.examples import Corpus, Examples
+from svib.data.corpus import Corpus
+from svib.data.examples import Examples
 from svib.data.imdb import CLASSES, without_tags
 from svib.data.mnist import DIGITS
 from svib.data.places import packaged

@@ -1,42 +1,35 @@
 """Image files as square crops, which stay in the user's folder until they are needed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
 
+from svib.data.pictures import Framing, opened, read_crop, short_side
 from svib.data.places import located
-from svib.errors import UserError, first_line
+from svib.errors import UserError
 from svib.progress import progress
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 FILES_AT_ONCE = 1024
 
-
-def is_photo(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, eq=False)
 class Photos:
     """Stands in for a uint8 array [files, 3, size, size]. `files` are paths below `folder`.
 
-    `digests` holds what each file was when first seen, and is shared by all slices. `upright`
-    turns images as their EXIF tags say, which published ImageNet results do not.
+    `digests` holds what each file was when first seen, and is shared by all slices.
     """
 
     folder: str
     files: NDArray[Any]
-    size: int
+    framing: Framing
     digests: dict[str, str] = field(default_factory=dict)
-    upright: bool = False
     ndim = 4
 
     def __len__(self) -> int:
@@ -44,7 +37,7 @@ class Photos:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return len(self), 3, self.size, self.size
+        return len(self), 3, self.framing.size, self.framing.size
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Photos":
         return replace(self, files=self.files[rows])
@@ -63,15 +56,32 @@ class Photos:
     def contents(self) -> list[str]:
         """Each file's digest."""
         new = [file for file in self.files if file not in self.digests]
-        with ThreadPoolExecutor() as pool, progress("reading images", len(new)) as advance:
-            for start in range(0, len(new), FILES_AT_ONCE):
-                part = new[start : start + FILES_AT_ONCE]
-                self.digests.update(zip(part, pool.map(self._digest, part), strict=True))
-                advance(len(part))
+        self.digests.update(zip(new, _each("reading images", self._digest, new), strict=True))
         return [self.digests[file] for file in self.files]
 
+    def checked_side(self) -> int:
+        """The median short side. Stops unless every file can be decoded."""
+
+        def side(file: str) -> int | UserError:
+            try:
+                return short_side(located(self.folder) / file)
+            except UserError as fault:
+                return fault
+
+        sides = list(_each("checking images", side, list(self.files)))
+        faults = {
+            file: s for file, s in zip(self.files, sides, strict=True) if not isinstance(s, int)
+        }
+        if faults:
+            first, *others = faults
+            more = (
+                f". Nor can {len(others)} more be used: {', '.join(others[:10])}" if others else ""
+            )
+            raise UserError(f"{faults[first]}{more}")
+        return int(np.median(np.array(sides)))
+
     def _digest(self, file: str) -> str:
-        with _opened(path := located(self.folder) / file):
+        with opened(path := located(self.folder) / file):
             return sha256(path.read_bytes()).hexdigest()[:32]
 
     def _crop(self, file: str) -> NDArray[np.uint8]:
@@ -82,30 +92,11 @@ class Photos:
                 f"{path} has changed or gone since the data was split; put it back, or run "
                 "`dvc repro --force`"
             )
-        return read_crop(path, self.size, self.upright)
+        return read_crop(path, self.framing)
 
 
-def read_crop(path: Path, size: int, upright: bool = False) -> NDArray[np.uint8]:
-    """[3, size, size]: the short side resized to `size`, and the centre cut out, as the paper's
-    code has torchvision do."""
-    with _opened(path) as opened:
-        image = ImageOps.exif_transpose(opened) if upright else opened
-        if image.mode.startswith("I;16"):  # Pillow would clip it to white.
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        image = image.convert("RGB")
-    width, height = (int(size * side / min(image.size)) for side in image.size)
-    left, top = (round((side - size) / 2) for side in (width, height))
-    pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
-    return pixels[top : top + size, left : left + size].transpose(2, 0, 1)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path) as image:
-            yield image
-    except OSError as error:
-        raise UserError(
-            f"cannot read {path} ({first_line(error)}); mend or remove it, and run "
-            "`dvc repro --force`"
-        ) from error
+def _each(label: str, read: Callable[[str], Found], files: Sequence[str]) -> Iterator[Found]:
+    with ThreadPoolExecutor() as pool, progress(label, len(files)) as advance:
+        for start in range(0, len(files), FILES_AT_ONCE):
+            yield from pool.map(read, part := files[start : start + FILES_AT_ONCE])
+            advance(len(part))

@@ -1,5 +1,6 @@
 """Where data lies: at the user's path, inside a package, or on the Hugging Face hub."""
 
+import gzip
 import os
 from importlib.metadata import distribution
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from svib.errors import UserError, first_line
+
+LEFTOVERS = ("__macosx", "thumbs.db", "desktop.ini")
 
 
 def located(path: str) -> Path:
@@ -22,7 +25,28 @@ def existing(path: str, cure: str) -> Path:
 
 def visible(folder: Path) -> list[Path]:
     """What `folder` holds, in order, without what systems and editors leave there."""
-    return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(".")]
+    names = sorted(name for name in os.listdir(folder) if name.lower() not in LEFTOVERS)
+    return [folder / name for name in names if not name.startswith(".")]
+
+
+def files_below(root: Path, below: Path = Path()) -> list[Path]:
+    """The visible files and empty folders at any depth, in order and relative to `root`."""
+    found = []
+    for path in visible(root / below):
+        inner = files_below(root, below / path.name) if path.is_dir() else []
+        found += inner or [below / path.name]
+    return found
+
+
+def read_text(path: Path) -> str:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            return str(file.read())
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8; save it as that") from None
+    except (OSError, EOFError) as error:
+        raise UserError(f"cannot read {path} ({first_line(error)}); mend or remove it") from None
 
 
 def child(folder: Path, *names: str) -> Path | None:

@@ -1,6 +1,5 @@
 """Seeded, stratified splits that share no example."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -8,27 +7,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from svib.config.data import DataConfig
+from svib.data.copies import distinct, keys
+from svib.data.corpus import Corpus
 from svib.data.domains import hold_out
-from svib.data.examples import SHIFTED, Corpus, Examples
-from svib.data.photos import Photos
+from svib.data.examples import SHIFTED, Examples
 from svib.errors import UserError
 
-
-def distinct(examples: Examples, taken: Collection[str | bytes] = ()) -> Examples:
-    """Keep the first copy of each input, and no copy of one whose copies disagree on the label,
-    or whose key is among `taken`."""
-    keys = pd.Series(_keys(examples), dtype=object)
-    table = pd.DataFrame({"key": keys, "label": examples.labels})
-    agreed = table.groupby("key", sort=False)["label"].transform("nunique") == 1
-    return examples[(agreed & ~table.duplicated("key") & ~table["key"].isin(taken)).to_numpy()]
-
-
-def _keys(examples: Examples) -> list[str] | list[bytes]:
-    if examples.is_text:
-        return [" ".join(text.casefold().split()) for text in examples.values]
-    if isinstance(examples.values, Photos):
-        return examples.values.contents()
-    return [image.tobytes() for image in examples.values]
+# What `auto` takes where the source has no such split of its own.
+USUAL_SHARE = 0.2
 
 
 def stratified_order(labels: NDArray[np.int64], seed: int) -> NDArray[np.int64]:
@@ -43,68 +29,126 @@ def split(corpus: Corpus, config: DataConfig, key: str) -> tuple[dict[str, Examp
     """The splits, and the number of duplicates that were dropped. `key` names `config` in
     messages."""
     if not config.held_out:
-        return _within_domains(corpus, config, key)
+        return _Splitter(corpus, config, key).run()
     rest, held = hold_out(corpus, config.held_out, f"{key}.held_out")
-    pool, shifted = distinct(rest.pool, set(_keys(held))), _shuffled(distinct(held), config)
+    pool, shifted = distinct(rest.pool, set(keys(held))), _shuffled(distinct(held), config)
+    val = rest.val and distinct(rest.val, set(keys(held)))
     count = len(shifted) if config.shifted == "all" else config.shifted
     if count > len(shifted):
         raise UserError(f"{key}.shifted: only {len(shifted)} examples are held out; write all")
-    splits, dropped = _within_domains(replace(rest, pool=pool), config, key)
+    splits, dropped = _Splitter(replace(rest, pool=pool, val=val), config, key).run()
     dropped += len(rest.pool) - len(pool) + len(held) - len(shifted)
+    dropped += len(rest.val or ()) - len(val or ())
     return splits | {SHIFTED: shifted[:count]}, dropped
-
-
-def _within_domains(
-    corpus: Corpus, config: DataConfig, key: str
-) -> tuple[dict[str, Examples], int]:
-    classes = set(corpus.pool.labels)
-    if len(classes) < 2:
-        raise UserError(f"{key}: the data has only one class; add another")
-    test, rest, dropped = (_carved if corpus.test is None else _official)(corpus, config, key)
-    end = None if config.train == "all" else config.val + config.train
-    if len(rest) < (end or config.val + 1):
-        raise UserError(
-            f"{key}: beside its {len(test)} test examples, {config.source} has {len(rest)} "
-            f"distinct ones, too few for train: {config.train} and val: {config.val}; lower them, "
-            "or write train: all"
-        )
-    splits = {"train": rest[config.val : end], "val": rest[: config.val], "test": test}
-    for name, part in splits.items():
-        if missing := classes - set(part.labels):
-            raise UserError(
-                f"{key}.{name}: holds no example of the class {corpus.classes[min(missing)]}; "
-                "raise it, or add examples of that class"
-            )
-    return splits, dropped
 
 
 def _shuffled(examples: Examples, config: DataConfig) -> Examples:
     return examples[stratified_order(examples.labels, config.seed)]
 
 
-def _carved(corpus: Corpus, config: DataConfig, key: str) -> tuple[Examples, Examples, int]:
-    """Test comes first, so that the size of the other splits does not change it."""
-    pool = _shuffled(distinct(corpus.pool), config)
-    if config.test != "all":
-        count = config.test
-    elif config.train == "all":
-        count = len(pool) // 2
-    else:
-        count = max(0, len(pool) - config.val - config.train)
-    return pool[:count], pool[count:], len(corpus.pool) - len(pool)
+class _Splitter:
+    def __init__(self, corpus: Corpus, config: DataConfig, key: str) -> None:
+        self._corpus, self._config, self._key = corpus, config, key
+        self._classes = np.unique(corpus.pool.labels)
+        self._dropped = 0
 
+    def run(self) -> tuple[dict[str, Examples], int]:
+        corpus, config = self._corpus, self._config
+        if len(self._classes) < 2:
+            name = corpus.classes[self._classes[0]]
+            raise UserError(f"{self._key}: the data has only one class, {name!r}; add another")
+        val = None
+        if corpus.test is None:
+            # Test comes first, so that the size of the other splits does not change it.
+            pool = _shuffled(self._distinct(corpus.pool), config)
+            test, rest = self._carved(pool, self._test_amount(len(pool)), spare=2)
+        else:
+            # It keeps its own duplicates, as in published numbers. The others lose theirs.
+            test = self._of_own("test", corpus.test, config.test)
+            if corpus.val:
+                val = self._of_own("val", self._distinct(corpus.val, test), config.val)
+            rest = self._enough(test, *filter(None, [val]))
+        available = len(rest)
+        if val is None:
+            val, rest = self._carved(rest, config.val, spare=1)
+        wanted = len(rest) if config.train == "all" else config.train
+        if not 0 < wanted <= len(rest):
+            raise UserError(
+                f"{self._key}: beside its {len(test)} test examples, {config.source} has "
+                f"{available} distinct ones, too few for train: {config.train} and val: "
+                f"{config.val}; lower them, or write train: all"
+            )
+        splits = {"train": rest[:wanted], "val": val, "test": test}
+        for name, part in splits.items():
+            self._check_classes(name, part)
+        return splits, self._dropped
 
-def _official(corpus: Corpus, config: DataConfig, key: str) -> tuple[Examples, Examples, int]:
-    """The test set keeps its own duplicates, as in published numbers. The others lose theirs."""
-    assert corpus.test is not None
-    count = len(corpus.test) if config.test == "all" else config.test
-    if count > len(corpus.test):
-        raise UserError(f"{key}.test: the test set has {len(corpus.test)} examples; write all")
-    test, pool = _shuffled(corpus.test, config)[:count], _shuffled(corpus.pool, config)
-    wanted = len(pool) if config.train == "all" else config.val + config.train
-    # Finding duplicates reads every file, so a small study looks little further than it needs.
-    for reach in sorted({min(wanted + wanted // 8, len(pool)), len(pool)}):
-        rest = distinct(pool[:reach], set(_keys(test)))
-        if len(rest) >= wanted:
-            break
-    return test, rest, reach - len(rest)
+    def _distinct(self, examples: Examples, *others: Examples) -> Examples:
+        kept = distinct(examples, {key for other in others for key in keys(other)})
+        self._dropped += len(examples) - len(kept)
+        return kept
+
+    def _enough(self, *others: Examples) -> Examples:
+        """Finding duplicates reads every file, so a small study looks little further than it
+        needs."""
+        pool, train, val = _shuffled(self._corpus.pool, self._config), *self._sizes()
+        if train and val and (reach := (train + val) * 9 // 8) < len(pool):
+            before = self._dropped
+            if len(rest := self._distinct(pool[:reach], *others)) >= train + val:
+                return rest
+            self._dropped = before
+        return self._distinct(pool, *others)
+
+    def _sizes(self) -> list[int | None]:
+        """Of train and val, where they are counts."""
+        return [n if isinstance(n, int) else None for n in (self._config.train, self._config.val)]
+
+    def _test_amount(self, pool: int) -> int | float | str:
+        if self._config.test != "all":
+            return self._config.test
+        train, val = self._sizes()
+        if train and not val:
+            raise UserError(f"{self._key}.val: write a number, so that test: all has what is left")
+        return max(0, pool - train - val) if train and val else pool // 2
+
+    def _carved(
+        self, examples: Examples, amount: int | float | str, spare: int
+    ) -> tuple[Examples, Examples]:
+        """So many examples, and the rest. A share takes at least one of each class, and leaves at
+        least `spare`."""
+        if isinstance(amount, int):
+            return examples[:amount], examples[amount:]
+        sizes = np.bincount(examples.labels, minlength=len(self._corpus.classes))
+        if spare and len(small := self._classes[sizes[self._classes] <= spare]):
+            raise UserError(
+                f"{self._key}: the class {self._corpus.classes[small[0]]!r} is too small to split, "
+                f"with {sizes[small[0]]} distinct of the {spare + 1} examples that it needs"
+                + f" (as are {len(small) - 1} other classes)" * (len(small) > 1)
+                + "; add examples, or remove the class"
+            )
+        share = USUAL_SHARE if isinstance(amount, str) else amount
+        counts = np.rint(share * sizes).clip(1, sizes - spare)
+        places = pd.Series(examples.labels).groupby(examples.labels).cumcount().to_numpy()
+        taken = places < counts[examples.labels]
+        return _shuffled(examples[taken], self._config), _shuffled(examples[~taken], self._config)
+
+    def _of_own(self, name: str, examples: Examples, amount: int | float | str) -> Examples:
+        if not len(examples):
+            raise UserError(f"{self._key}: all of {name} is in test too; remove one of the two")
+        if isinstance(amount, int) and amount > len(examples):
+            raise UserError(
+                f"{self._key}.{name}: the {name} set has {len(examples)} examples; write auto"
+            )
+        shuffled = _shuffled(examples, self._config)
+        return shuffled if isinstance(amount, str) else self._carved(shuffled, amount, spare=0)[0]
+
+    def _check_classes(self, name: str, part: Examples) -> None:
+        """A source's own split need not have them all."""
+        own = self._corpus.parts.get(name)
+        if own is not None and not isinstance(getattr(self._config, name), int):
+            return
+        if missing := set((own or self._corpus.pool).labels) - set(part.labels):
+            raise UserError(
+                f"{self._key}.{name}: holds no example of the class "
+                f"{self._corpus.classes[min(missing)]}; raise it, or add examples of that class"
+            )

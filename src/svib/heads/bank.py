@@ -18,6 +18,10 @@ classifier lacks the layer `mean`. A trained head's `curve` [epochs, terms] is o
 MIN_SCALE = 1e-8  # Keeps log(scale) finite where softplus underflows.
 
 
+def positive_scale(raw: Tensor) -> Tensor:
+    return softplus(raw) + MIN_SCALE
+
+
 class Bank(nn.Module):
     def __init__(self, stacked: Mapping[str, Tensor]) -> None:
         super().__init__()
@@ -49,7 +53,7 @@ class Bank(nn.Module):
         hidden = self._hidden(features)
         if "scale_weight" not in self.weights:
             return self._affine("mean", hidden), None
-        return self._affine("mean", hidden), softplus(self._affine("scale", hidden)) + MIN_SCALE
+        return self._affine("mean", hidden), positive_scale(self._affine("scale", hidden))
 
     def classify(self, latent: Tensor) -> Tensor:
         return self._affine("classifier", latent)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,12 +10,11 @@ from svib.formats import read_manifest, write_manifest
 from svib.heads.objectives import KNOBS, HeadSpec
 from svib.layout import PRETRAINED
 
+BEFORE_KNOBS, AFTER_KNOBS = ("head", "objective"), ("seed", "setting", "failed")
 
-def write_index(
-    folder: Path, heads: Sequence[HeadSpec], failed: Collection[str], pretrained: bool
-) -> None:
-    own = {"head": PRETRAINED, "objective": PRETRAINED, "setting": PRETRAINED, "failed": False}
-    trained = [
+
+def index_rows(heads: Sequence[HeadSpec], failed: Collection[str]) -> list[dict[str, Any]]:
+    return [
         {
             "head": head.name,
             "objective": head.objective,
@@ -25,11 +25,28 @@ def write_index(
         }
         for head in heads
     ]
-    write_manifest(folder, heads=[own, *trained] if pretrained else trained)
+
+
+def write_index(
+    folder: Path, heads: Sequence[HeadSpec], failed: Collection[str], pretrained: bool
+) -> None:
+    own = {"head": PRETRAINED, "objective": PRETRAINED, "setting": PRETRAINED, "failed": False}
+    write_manifest(folder, heads=[*[own] * pretrained, *index_rows(heads, failed)])
+
+
+def index_of(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """A row a head, with empty cells for knobs that its objective lacks."""
+    others = {key for row in rows for key in row} - {*BEFORE_KNOBS, *KNOBS, *AFTER_KNOBS}
+    knobs = [*KNOBS, *sorted(others)]
+    index = pd.DataFrame(rows, columns=[*BEFORE_KNOBS, *knobs, *AFTER_KNOBS])
+    return index.astype({"seed": "Int64", **dict.fromkeys(knobs, float)})
 
 
 def read_index(folder: Path) -> pd.DataFrame:
-    """A row a head, with empty cells for knobs that its objective lacks."""
-    columns = ["head", "objective", *KNOBS, "seed", "setting", "failed"]
-    index = pd.DataFrame(read_manifest(folder)["heads"], columns=columns)
-    return index.astype({"seed": "Int64", **dict.fromkeys(KNOBS, float)})
+    return index_of(read_manifest(folder)["heads"])
+
+
+def knobs_of(heads: pd.DataFrame) -> list[str]:
+    """Those that some row has, in a table that starts like the index."""
+    knobs = heads.loc[:, BEFORE_KNOBS[-1] : AFTER_KNOBS[0]].iloc[:, 1:-1]
+    return list(knobs.columns[knobs.notna().any()])

@@ -3,7 +3,7 @@
 cross_entropy + w * rate - lambda * entropy
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -32,6 +32,25 @@ class Terms(NamedTuple):
     entropy: Tensor
 
 
+class Step(NamedTuple):
+    """One head on one batch, as the user's own objective sees it.
+
+    `logits` is [batch, classes]. `latent` is the sample that they come from, and it, `mean` and
+    `scale` are [batch, latent]. The rest is [batch]; `rate` is zero without a marginal.
+    `progress` is the share of the epochs that are done.
+    """
+
+    logits: Tensor
+    labels: Tensor
+    latent: Tensor
+    mean: Tensor
+    scale: Tensor
+    cross_entropy: Tensor
+    rate: Tensor
+    entropy: Tensor
+    progress: float = 0.0
+
+
 def coefficients(heads: Sequence[HeadSpec], epoch: int, epochs: int) -> Tensor:
     """The fields of `Coefficients`, stacked as [4, heads, 1]."""
     rows = [
@@ -53,13 +72,14 @@ def loss(
     noise: Tensor,
     weight: Coefficients,
     sampled_rate: bool = False,
+    own: Callable[[Step], Tensor] | None = None,
 ) -> Terms:
     """From `features` [heads, batch, width], `labels` [heads, batch] and standard normal `noise`
-    [heads, batch, latent]."""
+    [heads, batch, latent]. `own` gives other losses, from a step with an axis for the heads."""
     mean, scale = bank.encode(features)
     noise = noise * weight.noise.unsqueeze(-1)
     latent = mean + (noise if scale is None else scale * noise)
-    log_p = bank.classify(latent).log_softmax(-1)
+    log_p = (logits := bank.classify(latent)).log_softmax(-1)
 
     classes = torch.arange(log_p.shape[-1], device=labels.device)
     one_hot = (labels.unsqueeze(-1) == classes).to(log_p.dtype)
@@ -69,6 +89,17 @@ def loss(
     else:
         rate = divergence(mean if centre is None else mean - centre, scale)
 
+    found = terms(log_p, one_hot, rate, weight)
+    if own is None:
+        return found
+    scale = torch.ones_like(mean) if scale is None else scale
+    plain = cross_entropy(log_p, one_hot, torch.zeros_like(weight.smoothing))
+    losses = own(Step(logits, labels, latent, mean, scale, plain, found.rate, found.entropy))
+    # The optimiser needs a gradient for every weight, whichever ones that loss reads.
+    return found._replace(loss=losses + 0 * (plain + rate), cross_entropy=plain)
+
+
+def terms(log_p: Tensor, one_hot: Tensor, rate: Tensor, weight: Coefficients) -> Terms:
     fit, spread = cross_entropy(log_p, one_hot, weight.smoothing), entropy(log_p)
     return Terms(
         fit + weight.rate * rate - weight.entropy * spread, fit, weight.noise * rate, spread

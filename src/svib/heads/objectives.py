@@ -1,8 +1,9 @@
 """The objectives, as rows of coefficients for the one loss."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from svib.config.section import number
 
@@ -11,11 +12,15 @@ KNOBS = ("beta", "lambda", "rho", "smoothing")
 
 @dataclass(frozen=True)
 class Objective:
-    """A marginal makes the head a bottleneck: it samples its latent and pays for the rate."""
+    """A marginal makes the head a bottleneck: it samples its latent and pays for the rate.
+
+    The user's own has a `loss`, which takes a `Step` and the knobs, in place of the one loss.
+    """
 
     label: str
     knobs: tuple[str, ...] = ()
     marginal: Literal["standard", "class"] | None = None
+    loss: Callable[..., Any] | None = None
 
 
 OBJECTIVES = {
@@ -29,6 +34,10 @@ OBJECTIVES = {
 }
 
 
+def objective_label(objective: str) -> str:
+    return OBJECTIVES[objective].label if objective in OBJECTIVES else objective
+
+
 @dataclass(frozen=True)
 class HeadSpec:
     """A setting and a seed: all that tells one head of a task from another."""
@@ -36,6 +45,7 @@ class HeadSpec:
     objective: str
     knobs: dict[str, float]
     seed: int
+    own: Objective | None = None
 
     @property
     def setting(self) -> str:
@@ -47,7 +57,7 @@ class HeadSpec:
 
     @property
     def marginal(self) -> str | None:
-        return OBJECTIVES[self.objective].marginal
+        return (self.own or OBJECTIVES[self.objective]).marginal
 
     def rate_weight(self, epoch: int, epochs: int) -> float:
         if "rho" not in self.knobs:

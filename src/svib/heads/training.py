@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 
 import torch
@@ -17,6 +17,7 @@ from svib.heads.bank import Bank, Weights
 from svib.heads.draws import batches, initial_weights
 from svib.heads.loss import Coefficients, Terms, coefficients, loss
 from svib.heads.objectives import HeadSpec
+from svib.heads.own import own_losses
 from svib.heads.replay import Replay
 from svib.heads.sizing import Sizer
 from svib.precision import computing_in
@@ -70,22 +71,21 @@ def train_grid(
                 yield head, weights
 
 
-def bank_order(head: HeadSpec) -> tuple[bool, int]:
-    """Heads without class means are not made to carry them, and seeds stay together because
-    heads of one seed share their draws."""
-    return head.marginal == "class", head.seed
+def bank_order(head: HeadSpec) -> tuple[bool, bool, int]:
+    """Heads without class means are not made to carry them, nor ours to wait for the user's code.
+    Seeds stay together because heads of one seed share their draws."""
+    return head.own is not None, head.marginal == "class", head.seed
 
 
 def _groups(
     heads: Sequence[HeadSpec], sizer: Sizer, checkpoints: Checkpoints
 ) -> Iterator[tuple[int, list[HeadSpec]]]:
     """Banks of heads that a stopped run left after the same number of steps, with that number."""
-    alike: dict[tuple[int, bool], list[HeadSpec]] = {}
+    alike: dict[tuple[int, tuple[bool, bool]], list[HeadSpec]] = {}
     for head in sorted(heads, key=bank_order):
         saved = checkpoints.load(head.name)
-        alike.setdefault((int(saved["steps"]) if saved else 0, bank_order(head)[0]), []).append(
-            head
-        )
+        steps = int(saved["steps"]) if saved else 0
+        alike.setdefault((steps, bank_order(head)[:2]), []).append(head)
     for (steps, _), group in alike.items():
         while group:
             size = math.ceil(len(group) / math.ceil(len(group) / sizer.capacity))
@@ -136,6 +136,7 @@ def _train_bank(
             noise.index_select(0, seed_of),
             Coefficients(*weight),
             sampled_rate=config.vceb_rate == "sampled",
+            own=partial(own_losses, heads, epoch / config.epochs) if is_own else None,
         )
         terms.loss.mean(-1).sum().backward()
         optimiser.step()
@@ -143,7 +144,9 @@ def _train_bank(
         with torch.no_grad():
             sums.add_(torch.stack(terms, 1).sum(-1))
 
-    run = Replay(step) if device.type == "cuda" else step
+    # The user's code may do what a CUDA graph cannot hold.
+    is_own = heads[0].own is not None
+    run = Replay(step) if device.type == "cuda" and not is_own else step
     latent = bank.weights["mean_bias"].shape[-1]
     per_epoch = math.ceil(len(data.labels) / config.batch_size)
     advance(len(states) * (done // per_epoch))

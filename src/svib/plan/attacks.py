@@ -48,6 +48,10 @@ def _passes(config: kinds.AttackConfig, probe: bool) -> tuple[int, int]:
             return 0, int(config.options.get("n_queries", LIBRARY_QUERIES))
         case kinds.TorchattacksConfig():
             return int(config.options.get("steps", LIBRARY_STEPS)), 0
+        case kinds.OwnAttackConfig() if config.norm == "edits" or config.search == "black_box":
+            return 0, LIBRARY_QUERIES
+        case kinds.OwnAttackConfig():
+            return 1 if config.search == "one_step" else LIBRARY_STEPS, 0
         case kinds.TextAttackConfig():
             return 0, config.query_budget or LIBRARY_QUERIES
     return 0, 0

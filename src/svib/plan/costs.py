@@ -13,6 +13,7 @@ from svib.plan.attacks import attack_seconds
 from svib.plan.pace import Pace, peak_memory
 from svib.plan.survey import Demand, Survey
 from svib.steps.attack import CHUNKS, PANEL_BYTES
+from svib.steps.retention import EXAMPLES as RETAINED
 
 # In the store, in `data/` and in DVC's cache.
 COPIES = 3
@@ -74,7 +75,9 @@ def _tuning(task: Task, found: Survey, pace: Pace) -> Iterator[Row]:
     if config := task.backbone.finetune:
         row = Row("finetune", "backbones", int(not found.tuning), int(found.tuning))
         if found.tuning:
-            seconds = config.epochs * len(found.dataset.splits["train"]) * pace.tuning
+            splits = found.dataset.splits
+            seconds = config.epochs * len(splits["train"]) * pace.tuning
+            seconds += pace.extraction * sum(min(n, len(splits[s])) for s, n in RETAINED.items())
             weights = sum(weight.numel() for weight in pace.backbone.parameters())
             row = _costing(row, seconds, 0, FLOAT * weights)
         yield row
@@ -90,7 +93,7 @@ def _attack(demand: Demand, found: Survey, pace: Pace) -> Row:
     seconds = attack_seconds(demand, split, pace)
     memory = 2 * min(PANEL_BYTES, len(request.heads) * _head_bytes(pace))
     each = RECORD_BYTES + len(request.sources) / len(request.heads) * pace.width * FLOAT
-    if isinstance(config, ImageAttackConfig):
+    if isinstance(config, ImageAttackConfig) and not split.is_text:
         image = math.prod(split.values.shape[1:]) * FLOAT
         memory += 2 * image * min(demand.examples, CHUNKS.get(config.kind, CHUNKS["image"]))
         each += image * min(1, config.keep / demand.examples)

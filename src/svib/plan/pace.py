@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from svib.backbones.base import Backbone, encode, features_of, raw_inputs
-from svib.backbones.stored import open_pretrained
+from svib.backbones.models import open_pretrained
 from svib.bench.case import timed
 from svib.classifier import Panel
 from svib.config.params import Task

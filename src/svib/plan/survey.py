@@ -98,7 +98,7 @@ def survey(name: str, task: Task, changed: set[str] | None, scratch: Path) -> Su
             tune(runner("finetune"), paths, task.backbone, f"{where}.backbone")
     except Pending:
         features = sum(map(len, dataset.splits.values()))
-        requests = _requests(task, paths, [PRETRAINED], grid)
+        requests = _requests(task, paths, dataset, [PRETRAINED], grid)
         return Survey(dataset, current, True, features, grid, _demands(requests, dataset))
 
     features, trainable = 0, True
@@ -118,7 +118,8 @@ def survey(name: str, task: Task, changed: set[str] | None, scratch: Path) -> Su
         if own.exists():
             head_file(paths.heads, PRETRAINED).symlink_to(own.resolve())
     sound = [h for h in grid if h in untrained or head_file(paths.heads, h.name).exists()]
-    demands = _demands(_requests(task, paths, [PRETRAINED] * own.exists(), sound), dataset)
+    requests = _requests(task, paths, dataset, [PRETRAINED] * own.exists(), sound)
+    demands = _demands(requests, dataset)
     if "attack" in current:
         demands = [demand._replace(missing=0) for demand in demands]
     else:
@@ -136,7 +137,9 @@ def _current(name: str, task: Task, changed: set[str] | None, paths: Layout) -> 
     return list(takewhile(lambda stage: f"{stage}@{name}" not in changed, STAGES))
 
 
-def _requests(task: Task, paths: Layout, own: list[str], grid: list[HeadSpec]) -> list[Request]:
+def _requests(
+    task: Task, paths: Layout, dataset: Dataset, own: list[str], grid: list[HeadSpec]
+) -> list[Request]:
     """An objective keeps the setting that the last run selected, or else takes its first."""
     table = paths.reports / "heads.csv"
     last = set(pd.read_csv(table).query("selected")["setting"]) if table.exists() else set()
@@ -147,7 +150,7 @@ def _requests(task: Task, paths: Layout, own: list[str], grid: list[HeadSpec]) -
     selected = [*own, *(head.name for head in grid if head.setting in winners.values())]
     mle = [head.name for head in grid if head.objective == "mle"]
     validation = on_validation(task.attacks, task.select.attack(task.attacks), every)
-    return validation + on_test(task.attacks, every, selected, mle)
+    return validation + on_test(task.attacks, dataset.splits["test"], every, selected, mle)
 
 
 def _demands(requests: list[Request], dataset: Dataset) -> list[Demand]:

@@ -3,9 +3,10 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from svib.heads.objectives import objective_label
 from svib.report.drawing import draw_settings, panels, shared_legend
 from svib.report.results import Results
-from svib.report.style import COLOURS, MARKERS, example_count, measure_label, objective_label
+from svib.report.style import COLOURS, MARKERS, example_count, measure_label
 
 
 def accuracy_figure(results: Results) -> Figure:

@@ -4,8 +4,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from svib.heads.objectives import objective_label
 from svib.report.drawing import panels, shared_legend
-from svib.report.style import COLOURS, MARKERS, objective_label
+from svib.report.style import COLOURS, MARKERS
 
 
 def curves_figure(task: str, curves: pd.DataFrame) -> Figure:

@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from svib.report.style import COLOURS, MARKERS, objective_label
+from svib.heads.objectives import objective_label
+from svib.report.style import COLOURS, MARKERS
 
 SETTINGS = {
     "text.parse_math": False,  # A class may be named $x$.

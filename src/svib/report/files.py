@@ -46,7 +46,7 @@ def write_report(task: str, paths: Layout) -> str:
             name: _save(figure, folder / "figures" / name)
             for name, figure in _figures(results, paths, dataset).items()
         }
-        examples = dict(_examples(results, paths, dataset))
+        examples = {} if dataset.inputs == "features" else dict(_examples(results, paths, dataset))
     numbers = tables(results)
     for name, table in numbers.items():
         _write(table, folder / "tables" / name, FORMS)

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from svib.report.style import COLOURS, objective_label
+from svib.heads.objectives import objective_label
+from svib.report.style import COLOURS
 
 
 def images_figure(

@@ -4,9 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from svib.heads.objectives import objective_label
 from svib.report.drawing import draw_settings, panels, shared_legend
 from svib.report.results import Results
-from svib.report.style import COLOURS, objective_label
+from svib.report.style import COLOURS
 
 
 def information_figure(results: Results) -> Figure:

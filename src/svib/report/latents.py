@@ -29,8 +29,8 @@ def latents_figure(results: Results, folder: Path, dataset: Dataset) -> Figure:
     labels = dataset.splits["test"].labels[stored["rows"]]
     heads = results.selected[results.selected["head"].isin(stored["heads"])]
     figure, grid = panels(len(heads), width=2.6, height=2.7, most=5)
-    for (_, head), axes in zip(heads.iterrows(), grid, strict=True):
-        points = embed(np.load(folder / f"{head['head']}.npy"))
+    for (head, row), axes in zip(heads.groupby("head", sort=False), grid, strict=True):
+        points = embed(np.load(folder / f"{head}.npy"))
         for place, label in enumerate(np.unique(labels)):
             name, colour, marker = (
                 dataset.classes[label],
@@ -38,8 +38,8 @@ def latents_figure(results: Results, folder: Path, dataset: Dataset) -> Figure:
                 CLASS_MARKERS[place],
             )
             axes.plot(*points[labels == label].T, marker, c=colour, ms=3, mew=0, gid=name)
-        axes.set(xticks=[], yticks=[], title=setting_label(head))
-        axes.spines[:].set(visible=True, color=COLOURS[head["objective"]], linewidth=1.5)
+        axes.set(xticks=[], yticks=[], title=setting_label(row))
+        axes.spines[:].set(visible=True, color=COLOURS[row["objective"].item()], linewidth=1.5)
     shared_legend(figure, {str(line.get_gid()): line for line in grid[0].lines}, markerscale=2.2)
     figure.suptitle(f"{results.task}: t-SNE of the latent means of {len(labels)} test examples")
     return figure

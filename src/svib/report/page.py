@@ -7,9 +7,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from svib.data.examples import Dataset
+from svib.heads.objectives import objective_label
 from svib.report.markup import Table, spans
 from svib.report.results import Results
-from svib.report.style import objective_label
 
 
 def page(
@@ -32,6 +32,10 @@ def page(
         results=results,
         sizes={name: f"{len(part):,}" for name, part in dataset.splits.items()},
         held_out=dataset.held_out,
+        notes=dataset.notes,
+        present=len(set(dataset.splits["train"].labels)),
+        classes=len(dataset.classes),
+        is_features=dataset.inputs == "features",
         is_text=dataset.inputs == "text",
         seeds=results.heads["seed"].nunique(),
         tables=tables,

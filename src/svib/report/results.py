@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from svib.analysis.measures import SHIFTED_ACCURACY
+from svib.analysis.measures import CLEAN, SHIFTED_ACCURACY
 from svib.analysis.revisions import measures_of
-from svib.heads.objectives import KNOBS
+from svib.formats import read_csv
+from svib.heads.index import knobs_of
 from svib.records import KEPT
 
 
@@ -29,21 +30,20 @@ class Results:
     @classmethod
     def load(cls, task: str, folder: Path) -> "Results":
         heads, comparisons, curves, training = (
-            pd.read_csv(folder / f"{name}.csv", keep_default_na=False, na_values=[""])
+            read_csv(folder / f"{name}.csv")
             for name in ("heads", "comparisons", "curves", "plots/training")
         )
         metrics, verdict, checks = (
             json.loads((folder / f"{name}.json").read_bytes())
             for name in ("metrics", "verdict", "checks")
         )
-        others = (*KNOBS, SHIFTED_ACCURACY, KEPT)
+        others = (*knobs_of(heads), SHIFTED_ACCURACY, KEPT)
         headline = [name for name in next(iter(metrics.values())) if name not in others]
         return cls(task, heads, comparisons, curves, training, headline, verdict, checks)
 
     @property
     def clean(self) -> list[str]:
-        """The accuracies without an attack."""
-        return [name for name in ("test_accuracy", SHIFTED_ACCURACY) if name in self.heads]
+        return [name for name in CLEAN if name in self.heads]
 
     @property
     def reported(self) -> list[str]:

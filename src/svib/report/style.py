@@ -1,37 +1,46 @@
 """How objectives and measures are named and coloured, the same in every figure and table."""
 
 import math
+from collections.abc import Iterable
+from itertools import cycle
 
 import pandas as pd
 
 from svib.analysis.measures import count_column
 from svib.config.section import number
-from svib.heads.objectives import KNOBS, OBJECTIVES
+from svib.heads.index import knobs_of
+from svib.heads.objectives import OBJECTIVES, objective_label
 from svib.layout import PRETRAINED
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = {
-    PRETRAINED: "#888888",
-    "mle": "#000000",
-    "vib": "#0072B2",
-    "vceb": "#009E73",
-    "svib": "#D55E00",
-    "svceb": "#CC79A7",
-    "confidence_penalty": "#E69F00",
-    "label_smoothing": "#56B4E9",
-}
-MARKERS = dict(zip(COLOURS, "Xso^DvP*", strict=True))
-SYMBOLS = {"beta": "β", "lambda": "λ", "rho": "ρ", "smoothing": "smoothing"}  # noqa: RUF001
+
+class Palette(dict[str, str]):
+    """The user's own objectives take the spare values in turn, in the order of the heads."""
+
+    def __init__(self, values: Iterable[str], spare: Iterable[str]) -> None:
+        super().__init__(zip([PRETRAINED, *OBJECTIVES], values, strict=True))
+        self._spare = cycle(spare)
+
+    def __missing__(self, objective: str) -> str:
+        return self.setdefault(objective, next(self._spare))
 
 
-def objective_label(objective: str) -> str:
-    return OBJECTIVES[objective].label if objective in OBJECTIVES else objective
+# Okabe and Ito's palette, which colour-blind readers can tell apart, and then Paul Tol's.
+COLOURS = Palette(
+    ("#888888", "#000000", "#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9"),
+    ("#882255", "#999933", "#332288", "#44AA99"),
+)
+MARKERS = Palette("Xso^DvP*", "<>ph")
+SYMBOLS = {"beta": "β", "lambda": "λ", "rho": "ρ"}  # noqa: RUF001
 
 
-def setting_label(head: pd.Series) -> str:
-    """From a row of `heads.csv`."""
-    knobs = (f"{SYMBOLS[knob]} {number(head[knob])}" for knob in KNOBS if pd.notna(head[knob]))
-    return ", ".join([objective_label(head["objective"]), *knobs])
+def symbol(knob: str) -> str:
+    return SYMBOLS.get(knob, knob)
+
+
+def setting_label(heads: pd.DataFrame) -> str:
+    """From one setting's rows of `heads.csv`."""
+    knobs = (f"{symbol(knob)} {number(heads[knob].iloc[0])}" for knob in knobs_of(heads))
+    return ", ".join([objective_label(heads["objective"].iloc[0]), *knobs])
 
 
 def measure_label(measure: str) -> str:

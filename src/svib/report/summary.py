@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from svib.config.section import number
-from svib.heads.objectives import KNOBS
-from svib.report.style import example_count, mean_and_deviation, measure_label, objective_label
+from svib.heads.index import knobs_of
+from svib.heads.objectives import objective_label
+from svib.report.style import example_count, mean_and_deviation, measure_label
 from svib.report.text import text_table
 
 
@@ -37,10 +38,9 @@ def summary(
 def _results(selected: pd.DataFrame, measures: list[str]) -> list[list[str]]:
     groups = {str(name): rows for name, rows in selected.groupby("objective", sort=False)}
     rows = [["", "n", *map(objective_label, groups)]]
-    for knob in KNOBS:
+    for knob in knobs_of(selected):
         values = [seeds[knob].iloc[0] for seeds in groups.values()]
-        if not all(map(math.isnan, values)):
-            rows.append([knob, "", *("" if math.isnan(v) else number(v) for v in values)])
+        rows.append([knob, "", *("" if math.isnan(v) else number(v) for v in values)])
     for measure in measures:
         cells = (mean_and_deviation(seeds[measure], "+-") for seeds in groups.values())
         rows.append([measure_label(measure), example_count(selected, measure), *cells])

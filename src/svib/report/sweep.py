@@ -9,10 +9,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from svib.config.section import number
-from svib.heads.objectives import KNOBS, OBJECTIVES
+from svib.heads.index import knobs_of
+from svib.heads.objectives import objective_label
 from svib.layout import PRETRAINED
 from svib.report.drawing import RING
-from svib.report.style import COLOURS, SYMBOLS, example_count, measure_label, objective_label
+from svib.report.style import COLOURS, example_count, measure_label, symbol
 
 MARKERS = "os^Dv<>PX*"
 BASELINES = {"mle": "--", PRETRAINED: ":"}
@@ -21,7 +22,7 @@ BASELINES = {"mle": "--", PRETRAINED: ":"}
 def sweep_figure(task: str, heads: pd.DataFrame, measures: list[str]) -> Figure:
     """A column for each measure, and a row for each knob of the grid."""
     heads = heads[~heads["failed"]]
-    knobs = [knob for knob in KNOBS if heads[knob].notna().any()] or ["beta"]
+    knobs = knobs_of(heads) or ["beta"]
     if "lambda" in knobs:  # VIB is SVIB at lambda 0.
         heads = heads.assign(**{"lambda": heads["lambda"].mask(heads["objective"] == "vib", 0)})
     figure = Figure(figsize=(2.5 * len(measures) + 2.2, 2.2 * len(knobs) + 1), layout="constrained")
@@ -91,7 +92,7 @@ def _panel(axes: Axes, heads: pd.DataFrame, knob: str, measure: str) -> None:
                 transform=axes.get_xaxis_transform(),
             )
     axes.set_xticks(range(len(values)), map(number, values), rotation=45 * (len(values) > 4))
-    axes.set(xlabel=SYMBOLS[knob], xlim=(-0.5, max(len(values), 1) - 0.5))
+    axes.set(xlabel=symbol(knob), xlim=(-0.5, max(len(values), 1) - 0.5))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
@@ -99,9 +100,11 @@ def _series(heads: pd.DataFrame, knob: str) -> list[tuple[str, str, pd.DataFrame
     """A line along `knob` for each objective that has it, at each value of its other knobs."""
     series = []
     for objective, rows in heads.dropna(subset=knob).groupby("objective", sort=False):
-        others = [other for other in OBJECTIVES[str(objective)].knobs if other != knob]
+        # VIB's lambda was only filled in for the drawing.
+        own = ["beta"] if objective == "vib" else knobs_of(rows)
+        others = [other for other in own if other != knob]
         for position, (_, line) in enumerate(rows.groupby(["objective", *others])):
-            fixed = [f"{SYMBOLS[other]} = {number(line[other].iloc[0])}" for other in others]
+            fixed = [f"{symbol(other)} = {number(line[other].iloc[0])}" for other in others]
             label = ", ".join([objective_label(str(objective)), *fixed])
             series.append((label, MARKERS[position % len(MARKERS)], line))
     return series

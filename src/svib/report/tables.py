@@ -3,16 +3,11 @@
 import pandas as pd
 
 from svib.analysis.significance import ALPHA
+from svib.heads.objectives import objective_label
 from svib.records import INFORMATION
 from svib.report.markup import Cell, Span, Table
 from svib.report.results import Results
-from svib.report.style import (
-    example_count,
-    mean_and_deviation,
-    measure_label,
-    objective_label,
-    setting_label,
-)
+from svib.report.style import example_count, mean_and_deviation, measure_label, setting_label
 
 INFORMATION_LABELS = ["I(X;Z), at most", "I(Z;Y), at least", "H(Ỹ|Y)", "H(Ỹ|Z)"]
 UNDER = {"paper": "paper's", "worst_case": "worst case"}
@@ -70,7 +65,7 @@ def _selected(results: Results) -> Table:
         for measure in results.measures
     ]
     caption = "Selected settings on test data: mean and standard deviation over seeds."
-    return Table(caption, ["", "examples", *(setting_label(g.iloc[0]) for g in groups)], rows)
+    return Table(caption, ["", "examples", *(setting_label(g) for g in groups)], rows)
 
 
 def _significance(results: Results) -> Table:
@@ -101,7 +96,7 @@ def _significance(results: Results) -> Table:
 def _by_setting(results: Results, caption: str, columns: dict[str, str]) -> Table:
     rows: list[list[Cell]] = [
         [
-            [Span(setting_label(seeds.iloc[0]), "strong" if seeds["selected"].any() else "")],
+            [Span(setting_label(seeds), "strong" if seeds["selected"].any() else "")],
             str(seeds["seed"].count() or "-"),
             *(mean_and_deviation(seeds[column]) for column in columns),
         ]

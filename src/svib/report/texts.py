@@ -6,8 +6,8 @@ import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
 from svib.attacks.text.words import Words
+from svib.heads.objectives import objective_label
 from svib.report.markup import Cell, Span, Table
-from svib.report.style import objective_label
 
 # Words and gaps that are kept on each side of a change.
 CONTEXT = 17

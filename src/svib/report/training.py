@@ -3,9 +3,10 @@
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from svib.heads.objectives import objective_label
 from svib.report.drawing import panels, shared_legend
 from svib.report.results import Results
-from svib.report.style import COLOURS, MARKERS, objective_label
+from svib.report.style import COLOURS, MARKERS
 
 
 def training_figure(results: Results) -> Figure:

@@ -12,7 +12,7 @@ import pandas as pd
 from svib.arrays import Arrays, unpack
 from svib.attacks.evaluator import ATTACKS, attacked_rows
 from svib.attacks.table import direct_records, others, transfer_records
-from svib.config.attacks import AttackConfig, ImageAttackConfig
+from svib.config.attacks import AttackConfig, ImageAttackConfig, OwnAttackConfig
 from svib.data.examples import Dataset
 from svib.heads.stored import head_file
 from svib.layout import Layout
@@ -23,7 +23,7 @@ from svib.work.runner import Runner
 from svib.work.units import MAX_ITEMS, Unit, split
 
 # Examples in an entry. They bound memory, and let workers share an attack without sharing heads.
-CHUNKS = {"text": 50, "image": 100, "fgs": 500, "fgs_paper": 500}
+CHUNKS = {"text": 50, "image": 100, "features": 500, "fgs": 500, "fgs_paper": 500}
 PANEL_BYTES = 2**30
 HEADS_IN_A_TABLE = 50
 LIBRARIES = {
@@ -98,8 +98,9 @@ class Campaign:
     def _plan(self, request: Request) -> Iterator[Part]:
         name, config = request.split, request.config
         rows = attacked_rows(config, self.dataset.splits[name])
-        size = CHUNKS.get(config.kind, CHUNKS[config.inputs])
-        code = self._prints.code(ATTACKS[config.kind]), _library_version(config)
+        size = CHUNKS.get(config.kind, CHUNKS[self.dataset.inputs])
+        own_code = isinstance(config, OwnAttackConfig) and self._prints.plugin(config.function)
+        code = self._prints.code(ATTACKS[config.kind]), _library_version(config), own_code
         own = {
             head: (self._prints.file(head_file(self._paths.heads, head)), head in request.sources)
             for head in request.heads

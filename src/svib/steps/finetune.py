@@ -3,7 +3,8 @@
 from functools import partial
 
 from svib.backbones.base import check_fit
-from svib.backbones.stored import WEIGHTS, open_pretrained, pinned, weights_bytes, write_settings
+from svib.backbones.models import open_pretrained, pinned
+from svib.backbones.stored import WEIGHTS, weights_bytes, write_settings
 from svib.config.backbone import BackboneConfig
 from svib.data.examples import Dataset, Examples
 from svib.devices import open_device
@@ -26,7 +27,7 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
     check_fit(backbone := open_pretrained(dataset.inputs, config), train, where)
     own = None if config.finetune else backbone.own_head(dataset.classes)
     del backbone
-    config = pinned(config)
+    config = pinned(dataset.inputs, config)
     files = {}
     if config.finetune:
         prints.folder(paths.splits)
@@ -48,7 +49,9 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
         runner.export(entry, path)
     if own:
         head_file(paths.backbone, PRETRAINED).write_bytes(head_bytes(own))
-    write_settings(paths.backbone, dataset.inputs, config)
+    # With a local model's digests, so that DVC sees this output change when they do.
+    local = identity.of_model(prints, config.model)
+    write_settings(paths.backbone, dataset.inputs, config, files=dict(sorted(local.items())))
 
 
 def _deciding(dataset: Dataset, config: BackboneConfig) -> Examples | None:

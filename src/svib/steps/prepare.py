@@ -1,8 +1,10 @@
 """A task's splits."""
 
 from svib.config.data import DataConfig
+from svib.data.copies import copies
 from svib.data.examples import Dataset
-from svib.data.sources import SOURCES
+from svib.data.notes import notes
+from svib.data.sources import OWN, SOURCES
 from svib.data.splits import split
 from svib.errors import UserError
 
@@ -14,4 +16,5 @@ def prepare(config: DataConfig, where: str) -> tuple[Dataset, int]:
     except UserError as error:
         raise UserError(f"{where}: {error}") from error
     splits, dropped = split(corpus, config, where)
-    return Dataset(corpus.classes, splits, config.held_out or ()), dropped
+    found = notes(corpus.skipped, copies(corpus) if config.source in OWN else None)
+    return Dataset(corpus.classes, splits, config.held_out or (), tuple(found)), dropped

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from svib.attacks.probe import unbounded_attack
+from svib.attacks.probe import EXAMPLES, unbounded_attack
 from svib.config.attacks import Attacks
+from svib.data.examples import Examples
 from svib.steps.attack import Request
 
 
@@ -18,11 +19,16 @@ def on_validation(attacks: Attacks, deciding: str | None, heads: Sequence[str]) 
 
 
 def on_test(
-    attacks: Attacks, heads: Sequence[str], selected: Sequence[str], mle: Sequence[str]
+    attacks: Attacks,
+    test: Examples,
+    heads: Sequence[str],
+    selected: Sequence[str],
+    mle: Sequence[str],
 ) -> list[Request]:
     """Each attack, and last the probe of the masking checks."""
     chosen = {"all": heads, "selected": selected}
-    probe = unbounded_attack(next(iter(attacks.values())).inputs)
+    most = max(EXAMPLES if each.examples == "all" else each.examples for each in attacks.values())
+    probe = unbounded_attack(test, min(EXAMPLES, most))
     return [
         *(
             Request(name, config, "test", chosen[config.heads], mle if config.transfers else ())

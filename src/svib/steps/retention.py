@@ -3,7 +3,7 @@
 from functools import partial
 
 from svib.backbones.base import features_of
-from svib.backbones.stored import open_pretrained
+from svib.backbones.models import open_pretrained
 from svib.bound import EXAMPLES_A_COMPONENT, fitted_bound
 from svib.config.backbone import BackboneConfig
 from svib.data.examples import Dataset

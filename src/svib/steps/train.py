@@ -41,9 +41,11 @@ def head_keys(
     width = read_manifest(paths.features)["width"]
     features = prints.file(features_file(paths.features, "train"))
     data = features, array_digest(dataset.splits["train"].labels), len(dataset.classes)
+    code = {h.objective: [h.marginal, prints.plugin(h.own.loss)] for h in grid if h.own}
+    shared = key("", prints.code(__name__), data)
     return {
-        key("heads", prints.code(__name__), data, _settings(head, shape, config, width)): head
-        for head in sorted(grid, key=bank_order)
+        key("heads", shared, code.get(h.objective), _settings(h, shape, config, width)): h
+        for h in sorted(grid, key=bank_order)
     }
 
 

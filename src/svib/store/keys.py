@@ -80,6 +80,17 @@ class Fingerprints:
                     raise _changed(path)
         return self._code[module]
 
+    def plugin(self, function: Any) -> dict[str, str]:
+        """Its file, the files beside it that it imports, and all else there but other modules."""
+        folder = function.path.parent
+        used = {path.name for path in imported_files(function.path.stem, folder).values()}
+        files = (path.relative_to(folder) for path in folder.rglob("[!.]*") if path.is_file())
+        return {
+            name: self.file(folder / name)
+            for name in (file.as_posix() for file in files if "__pycache__" not in file.parts)
+            if name in used or "/" in name or not name.endswith((".py", ".md"))
+        }
+
     def verify(self) -> None:
         """A late import or a queued job would store an edited file's result under the old key."""
         for path, (stamp, digest) in self._files.items():

@@ -43,7 +43,7 @@ def finetune(
     steps = config.epochs * per_epoch
     with progress("finetune", steps) as advance, repeatable_gradients(backbone.device):
         advance(done)
-        for batch in _batches(train, config, done):
+        for batch in _batches(train, config, done, per_epoch):
             inputs, labels = raw_inputs(batch), torch.tensor(batch.labels, device=backbone.device)
             if config.augment and isinstance(inputs, Tensor):
                 inputs = augmented(inputs.to(backbone.device), config.seed, done)
@@ -64,10 +64,11 @@ def finetune(
     return tuner.classifier
 
 
-def _batches(train: Examples, config: FinetuneConfig, done: int) -> Iterator[Examples]:
+def _batches(
+    train: Examples, config: FinetuneConfig, done: int, per_epoch: int
+) -> Iterator[Examples]:
     """Without the first `done`."""
     shuffler = np.random.default_rng(config.seed)
-    per_epoch = math.ceil(len(train) / config.batch_size)
     for epoch in range(config.epochs):
         taken = max(0, done - epoch * per_epoch) * config.batch_size
         yield from train[shuffler.permutation(len(train))[taken:]].batches(config.batch_size)

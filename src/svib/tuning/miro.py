@@ -1,7 +1,6 @@
 """MIRO (Cha et al. 2022): keep each layer informative about the pretrained model's."""
 
 import math
-from collections.abc import Sequence
 from copy import deepcopy
 
 import torch
@@ -10,6 +9,9 @@ from torch.nn import functional as F
 
 from svib.backbones.base import Backbone, Inputs
 from svib.bound import barber_agakov
+from svib.config.backbone import MiroConfig
+from svib.config.section import choices
+from svib.errors import UserError
 
 FIRST_VARIANCE, LEAST_VARIANCE = 0.1, 1e-5
 # Of the variances' learning rate to the network's.
@@ -19,8 +21,14 @@ PACE = 10
 class Miro:
     """The oracle is a frozen copy of `backbone` as it is now. `sample` shows the layers' widths."""
 
-    def __init__(self, backbone: Backbone, layers: Sequence[str] | None, sample: Inputs) -> None:
-        self.layers = list(layers or backbone.default_layers())
+    def __init__(self, backbone: Backbone, config: MiroConfig, sample: Inputs) -> None:
+        self.weight, self.layers = config.weight, list(config.layers or backbone.default_layers())
+        for name in self.layers:
+            if name not in (known := backbone.known_layers()):
+                raise UserError(
+                    f"backbone.finetune.miro.layers in params.yaml: no layer is named {name}; "
+                    + choices(name, known)
+                )
         self.oracle = deepcopy(backbone).requires_grad_(False).eval()
         start = math.log(math.expm1(FIRST_VARIANCE - LEAST_VARIANCE))
         self.raw_variances = nn.ParameterList(

@@ -21,7 +21,7 @@ class Tuner:
         self.backbone, self._config = backbone, config
         self.miro: Miro | None = None
         if config.miro and config.miro.weight:
-            self.miro = Miro(backbone, config.miro.layers, sample)
+            self.miro = Miro(backbone, config.miro, sample)
         torch.manual_seed(config.seed)  # Dropout draws from the global generator.
         self.classifier = nn.Linear(backbone.width, classes).to(backbone.device)
         self.model = nn.Sequential(backbone, self.classifier).train()
@@ -34,14 +34,14 @@ class Tuner:
 
     def losses(self, inputs: Inputs, labels: Tensor) -> tuple[Tensor, Tensor]:
         """The cross-entropy, and the whole loss."""
-        if not (self.miro and self._config.miro):
+        if not self.miro:
             plain = F.cross_entropy(self.model(inputs), labels)
             return plain, plain
         # First, so that its activations are freed before the network's pile up.
         targets = self.miro.targets(inputs)
         features, outputs = self.backbone.traced(inputs, self.miro.layers)
         plain = F.cross_entropy(self.classifier(features), labels)
-        return plain, plain + self._config.miro.weight * self.miro.term(targets, outputs)
+        return plain, plain + self.miro.weight * self.miro.term(targets, outputs)
 
     def step(self, inputs: Inputs, labels: Tensor, share: float = 1.0) -> Tensor:
         """At `share` of the learning rate. Gives the cross-entropy before it."""

@@ -7,8 +7,8 @@ from typing import Any
 from torch import Tensor, nn
 
 from svib.attacks.base import Assignment, Budget, Proposal
+from svib.attacks.head_by_head import head_by_head
 from svib.attacks.image.budget import balls
-from svib.attacks.image.head_by_head import head_by_head
 from svib.attacks.libraries import require
 from svib.classifier import Panel
 from svib.config.attacks import AutoAttackConfig

@@ -1,4 +1,4 @@
-"""Steps inside an L-infinity or L2 ball around each clean image."""
+"""Steps inside an L-infinity or L2 ball around each clean image, or row of features."""
 
 from dataclasses import dataclass
 
@@ -24,14 +24,18 @@ class Ball:
             offset = offset.clamp(-self.radius, self.radius)
         else:
             offset = unit(offset) * _length(offset).clamp(max=self.radius)
-        return (clean + offset).clamp(0, 1)
+        moved = clean + offset
+        if clean.ndim > 2:
+            return moved.clamp(0, 1)
+        # Features have no bounds, and a large one could be rounded out of the ball.
+        return torch.where((moved - clean).abs() > offset.abs(), moved.nextafter(clean), moved)
 
     def step(
         self, pixels: Tensor, gradient: Tensor, share: float | Tensor, clean: Tensor
     ) -> Tensor:
         """Move by `share` of the radius: one number, or one for each image."""
         length = torch.as_tensor(share * self.radius, dtype=pixels.dtype).to(pixels.device)
-        return self.project(pixels + length * self.direction(gradient), clean)
+        return self.project(pixels + _by_row(length, pixels) * self.direction(gradient), clean)
 
     def random_start(self, clean: Tensor, seed: int, restart: int) -> Tensor:
         """The same offset for every image, so that an image's place in a batch does not matter."""
@@ -46,9 +50,15 @@ class Ball:
 def unit(images: Tensor) -> Tensor:
     tiny = torch.finfo(images.dtype).tiny
     # Scaled first, since the square of a faint gradient underflows.
-    scaled = images / images.abs().amax((1, 2, 3), keepdim=True).clamp(min=tiny)
+    scaled = images / _by_row(images.abs().amax(tuple(range(1, images.ndim))), images).clamp(
+        min=tiny
+    )
     return scaled / _length(scaled).clamp(min=tiny)
 
 
 def _length(images: Tensor) -> Tensor:
-    return squared_length(images).sqrt().view(-1, 1, 1, 1)
+    return _by_row(squared_length(images).sqrt(), images)
+
+
+def _by_row(values: Tensor, images: Tensor) -> Tensor:
+    return values.view(-1, *[1] * (images.ndim - 1))

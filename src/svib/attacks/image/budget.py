@@ -12,12 +12,13 @@ ORDERS = {"linf": math.inf, "l2": 2, "l1": 1}
 
 
 def norm_ball(norm: str, radius: float = math.inf) -> Budget:
-    """Images, with pixels in [0, 1], each within `radius` of its own clean image."""
+    """Images, with pixels in [0, 1], or features, each within `radius` of its own clean one."""
 
     def distance(clean: Tensor, proposed: Tensor) -> Tensor:
         proposed = proposed.detach().cpu().double().flatten(1)
         length = torch.linalg.vector_norm(proposed - clean.flatten(1), ORDERS[norm], dim=1)
-        return torch.where(((proposed >= 0) & (proposed <= 1)).all(1), length, math.inf)
+        allowed = ((proposed >= 0) & (proposed <= 1)).all(1) | (clean.ndim == 2)
+        return torch.where(allowed, length, math.inf)
 
     return Budget(norm, distance, radius)
 

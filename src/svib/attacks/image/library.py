@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from svib.attacks.base import Assignment, Budget, Proposal
+from svib.attacks.head_by_head import head_by_head
 from svib.attacks.image.budget import norm_ball
-from svib.attacks.image.head_by_head import head_by_head
 from svib.attacks.libraries import blamed_on, require
 from svib.classifier import Panel
 from svib.config.attacks import TorchattacksConfig

@@ -49,7 +49,7 @@ class Ascent:
         # Barely over the boundary is no use against other noise, or against another head.
         self._persists = panel.sampled | work.sources
         shares = [(1 + math.cos(math.pi * i / config.steps)) / 2 for i in range(config.steps + 1)]
-        self._shares = torch.tensor(shares, dtype=torch.float64).view(-1, 1, 1, 1)
+        self._shares = torch.tensor(shares, dtype=torch.float64)
 
     def admit(self, start: Pairs) -> None:
         clean, rows = start["clean"], start["rows"]

@@ -1,0 +1,1 @@
+"""What `import svib` offers. `docs/python.md` describes it."""

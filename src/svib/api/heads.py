@@ -1,0 +1,136 @@
+"""Training a grid and attacking it in memory, without a project."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from svib.api.inputs import as_backbone, as_examples
+from svib.attacks.table import evaluate
+from svib.backbones.base import Backbone, features_of
+from svib.classifier import Classifier, Panel
+from svib.config.faults import validated
+from svib.config.memory import AttackCall, TrainCall
+from svib.config.section import choices
+from svib.data.examples import Examples
+from svib.devices import resolve_device
+from svib.errors import UserError
+from svib.heads.bank import Bank, Weights
+from svib.heads.index import index_of, index_rows
+from svib.heads.training import TrainingSet, train_grid
+from svib.precision import computing_in
+
+Functions = Mapping[str, Callable[..., Any]]
+
+
+class Heads:
+    """Trained heads on one frozen backbone.
+
+    `table` has a row for each, by name, with its objective, knobs and seed. One that diverged is
+    marked `failed` there, and takes no part in the rest.
+    """
+
+    def __init__(
+        self, backbone: Backbone, weights: Mapping[str, Weights], index: pd.DataFrame, inputs: str
+    ) -> None:
+        self.table = index.set_index("head")
+        self._backbone, self._weights, self._inputs = backbone, dict(weights), inputs
+
+    def only(self, names: str | Sequence[str]) -> "Heads":
+        """The heads with these names."""
+        names = [names] if isinstance(names, str) else list(names)
+        for name in names or [None]:
+            if name not in self._weights:
+                raise UserError(f"no sound head is named {name}; {choices(name, self._weights)}")
+        weights = {name: self._weights[name] for name in names}
+        return Heads(self._backbone, weights, self.table.loc[names].reset_index(), self._inputs)
+
+    def classifier(self, name: str) -> Classifier:
+        """One head with the backbone, as a module that gives logits."""
+        head = Bank.stack([self.only(name)._weights[name]])
+        return Classifier(self._backbone, head.to(self._backbone.device))
+
+    def predict(self, inputs: Any) -> pd.DataFrame:
+        """Each head's predicted class, as [examples, heads]."""
+        examples, panel = self._examples(inputs), Panel(self._backbone, self._weights)
+        with computing_in("float32"):
+            parts = [
+                panel.judge(features_of(self._backbone, batch), batch.ids)
+                for batch in examples.batches(self._backbone.batch_size)
+            ]
+        return pd.DataFrame(torch.cat(parts, 1).T.numpy(), columns=panel.names)
+
+    def accuracy(self, inputs: Any, labels: Any) -> pd.Series:
+        """By head."""
+        right = self.predict(inputs).eq(self._examples(inputs, labels).labels, axis=0)
+        return right.mean().rename("accuracy").rename_axis("head")
+
+    def attack(
+        self,
+        inputs: Any,
+        labels: Any,
+        attacks: Mapping[str, Mapping[str, Any]],
+        *,
+        plugins: Functions | None = None,
+    ) -> pd.DataFrame:
+        """A record for each attack, head and example. `robust` says whether the head had the
+        example right, and kept it.
+
+        `attacks` is a task's section of that name, where `examples` may be left out and `heads`
+        is. `plugins` gives the functions of your own attacks by name.
+        """
+        examples, panel = self._examples(inputs, labels), Panel(self._backbone, self._weights)
+        if examples.labels.max() >= panel.classes:
+            raise UserError(f"labels should be classes from 0 to {panel.classes - 1}")
+        given = {"inputs": self._inputs, "classes": panel.classes, "attacks": attacks}
+        call = validated(AttackCall, given, {"attack": plugins or {}})
+        mle = self.table.index[self.table["objective"] == "mle"]
+        with computing_in("float32"), torch.enable_grad():
+            parts = [evaluate(n, c, panel, examples, n, mle) for n, c in call.attacks.items()]
+        records = pd.concat(parts, ignore_index=True)
+        right = records[["clean_prediction", "prediction"]].eq(records["label"], axis=0)
+        return records.assign(robust=right.all(axis=1))
+
+    def _examples(self, inputs: Any, labels: Any = None) -> Examples:
+        examples = as_examples(inputs, labels)
+        if examples.inputs != self._inputs:
+            raise UserError(f"these heads read inputs of the kind {self._inputs}; pass such")
+        return examples
+
+
+def train_heads(
+    inputs: Any,
+    labels: Any,
+    grid: Mapping[str, Any],
+    *,
+    train: Mapping[str, Any],
+    head: Mapping[str, Any] | None = None,
+    backbone: str | nn.Module | None = None,
+    plugins: Mapping[str, Callable[..., Tensor]] | None = None,
+    device: str = "auto",
+) -> Heads:
+    """Train every head of `grid`. It, `train` and `head` are a task's sections of those names.
+
+    `inputs` are features [examples, width], or else images or strings for `backbone`, which is a
+    model's name or a module. `labels` count from 0. `plugins` gives the functions of your own
+    objectives by name.
+    """
+    given = {"grid": grid, "train": train, "head": head or {}, "device": device}
+    call = validated(TrainCall, given, {"loss": plugins or {}})
+    examples, place = as_examples(inputs, labels), resolve_device(call.device, "device")
+    if len(set(examples.labels)) < 2:
+        raise UserError("the labels have only one class; add another")
+    frozen = as_backbone(backbone, examples.inputs).to(place).freeze()
+    with computing_in("float32"):
+        features = features_of(frozen, examples)
+    codes = torch.tensor(examples.labels, device=features.device)
+    data, specs = TrainingSet(features, codes, int(codes.max()) + 1), call.grid.heads()
+    with torch.enable_grad():
+        trained = {spec.name: w for spec, w in train_grid(specs, data, call.head, call.train)}
+    sound = {spec.name: weights for spec in specs if (weights := trained[spec.name])}
+    if not sound:
+        raise UserError("train.lr: every head diverged; lower it")
+    index = index_of(index_rows(specs, trained.keys() - sound.keys()))
+    return Heads(frozen, sound, index, examples.inputs)

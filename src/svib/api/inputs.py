@@ -1,0 +1,69 @@
+"""The user's arrays, lists and modules as the pipeline's examples and backbones."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from svib.backbones.base import Backbone, Inputs
+from svib.backbones.models import open_pretrained
+from svib.backbones.plain import IdentityBackbone
+from svib.config.backbone import BackboneConfig
+from svib.data.examples import Examples
+from svib.data.own.numeric import as_values, channels_first
+from svib.errors import UserError
+
+
+class ModuleBackbone(IdentityBackbone):
+    """Holds a copy, so that the user's module is not frozen or moved."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = deepcopy(module)
+
+    @property
+    def batch_size(self) -> int:
+        return 64
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        features = self.module(inputs.to(self.one) if isinstance(inputs, Tensor) else inputs)
+        return features.flatten(1).to(self.one)  # type: ignore[no-any-return]
+
+
+def as_backbone(model: str | nn.Module | None, inputs: str) -> Backbone:
+    if isinstance(model, nn.Module):
+        return ModuleBackbone(model)
+    if (model is None) != (inputs == "features"):
+        cure = "name a backbone" if model is None else "leave the backbone out"
+        raise UserError(f"the inputs are of the kind {inputs}; {cure}")
+    if model is None:
+        return IdentityBackbone()
+    return open_pretrained(inputs, BackboneConfig(model=model))
+
+
+def as_examples(inputs: Any, labels: Any = None) -> Examples:
+    """Images in floats keep their exact values."""
+    array = _array(inputs)
+    if array.ndim > 2 and array.dtype.kind == "f":
+        if not 0 <= array.min() <= array.max() <= 1:
+            raise UserError("pixels should be uint8, or floats from 0 to 1; undo any normalisation")
+        values = channels_first(array.astype(np.float32), "inputs")
+    else:
+        values = as_values(array, "inputs")
+    codes = np.zeros(len(values), int) if labels is None else _array(labels)
+    if codes.shape != (len(values),) or codes.dtype.kind not in "biu" or codes.min() < 0:
+        raise UserError(
+            f"labels should be {len(values)} whole numbers from 0, one for each input, not "
+            f"{codes.dtype} of shape {codes.shape}; pandas.factorize numbers names"
+        )
+    return Examples(np.arange(len(values)), codes.astype(np.int64), values)
+
+
+def _array(given: Any) -> NDArray[Any]:
+    if isinstance(given, Tensor):
+        return given.detach().cpu().numpy()
+    is_text = isinstance(given, list | tuple | pd.Series) and any(type(v) is str for v in given)
+    return np.asarray(given, object if is_text else None)

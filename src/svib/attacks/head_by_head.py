@@ -1,0 +1,40 @@
+"""Running a library's or the user's attack on each head of a panel."""
+
+from collections.abc import Callable, Iterator
+from hashlib import sha256
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from svib.attacks.base import Assignment, Proposal
+from svib.attacks.libraries import seeded
+from svib.classifier import Panel
+
+# The libraries draw for a whole batch at once. Batches of a fixed size, filled in an order that
+# follows from the inputs, keep results free of the device's batch size and the examples' order.
+BATCH_SIZE = 32
+
+
+def head_by_head(
+    run: Callable[[nn.Module, Any, Tensor], list[Any]],
+    seed: int,
+    panel: Panel,
+    work: Assignment[Any],
+) -> Iterator[Proposal[Any]]:
+    """`run(model, inputs, labels)` gives a batch for each variant of the attack."""
+    device, is_text = panel.backbone.device, isinstance(work.inputs, list)
+    contents = (row.encode() if is_text else row.numpy().tobytes() for row in work.inputs)
+    digests = [sha256(content).digest() for content in contents]
+    order = torch.tensor(sorted(range(len(digests)), key=digests.__getitem__))
+    for head, todo in enumerate(work.todo):
+        wanted = order[todo[order]]
+        for first in range(0, len(wanted), BATCH_SIZE):
+            rows = wanted[first : first + BATCH_SIZE]
+            inputs = [work.inputs[r] for r in rows] if is_text else work.inputs[rows].to(device)
+            with seeded(seed):
+                batches = run(panel.classifier(head), inputs, work.labels[rows].to(device))
+            for variant, proposed in enumerate(batches):
+                proposed = proposed if is_text else proposed.detach()
+                yield Proposal(torch.full_like(rows, head), rows, proposed, variant)
+            work.advance(len(rows))

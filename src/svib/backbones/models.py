@@ -1,0 +1,88 @@
+"""Opening the model that a task names."""
+
+import os
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from unittest.mock import patch
+
+from svib.backbones.base import Backbone
+from svib.backbones.plain import IdentityBackbone, PixelBackbone
+from svib.config.backbone import IDENTITY, PIXELS, TORCHVISION, BackboneConfig
+from svib.errors import UserError, first_line
+
+PLAIN = {PIXELS: PixelBackbone, IDENTITY: IdentityBackbone}
+KINDS = {
+    "image": f"a timm model such as resnet18, {TORCHVISION}<name>",
+    "text": "a Hugging Face encoder such as distilbert/distilbert-base-uncased,",
+}
+
+
+def open_pretrained(inputs: str, config: BackboneConfig) -> Backbone:
+    if config.model in PLAIN:
+        return PLAIN[config.model]()
+    try:
+        # No library may then unpickle anything but tensors.
+        with patch.dict(os.environ, TORCH_FORCE_WEIGHTS_ONLY_LOAD="1"):
+            # Each import takes seconds, and a task needs one of the two.
+            if inputs == "text":
+                from svib.backbones.text import TextBackbone
+
+                return TextBackbone.pretrained(config)
+            from svib.backbones.image import ImageBackbone
+
+            return ImageBackbone.pretrained(_in_full(inputs, config))
+    except Exception as error:  # The libraries answer a wrong model with errors of any type.
+        raise UserError(
+            f"cannot load {config.model} as a backbone: {_why(inputs, error)}"
+        ) from error
+
+
+def _why(inputs: str, error: Exception) -> str:
+    said = str(error).lower()
+    if "weights only" in said or "weights_only" in said:
+        return "its weights are pickled code, which is never run; save them as safetensors"
+    if "trust_remote_code" in said:
+        return "it needs code of its own, which is never run; choose another model"
+    if "safetensors" in said and "file" in said and inputs == "text":
+        return f"{first_line(error).rstrip('.')}. For a pytorch_model.bin, set backbone.allow_bin"
+    return (
+        f"{first_line(error).rstrip('.')}. Name {KINDS[inputs]} or a folder with one, and check "
+        "that the network can be reached"
+    )
+
+
+def _in_full(inputs: str, config: BackboneConfig) -> BackboneConfig:
+    """With the hub's name for one of timm's short ones."""
+    if inputs != "image" or re.search("[/:]", config.model) or Path(config.model).is_dir():
+        return config
+    import timm
+
+    if not timm.is_model(config.model):
+        known = timm.list_models(pretrained=True) + timm.list_models()
+        close = get_close_matches(config.model.lower(), known, n=1)
+        raise ValueError("timm has no such model" + "".join(f"; did you mean {n}" for n in close))
+    settings = timm.get_pretrained_cfg(config.model)
+    if not (settings and settings.hf_hub_id):
+        raise ValueError("timm has no weights for it on the hub")
+    return config.model_copy(update={"model": settings.hf_hub_id})
+
+
+def pinned(inputs: str, config: BackboneConfig) -> BackboneConfig:
+    """With what its name and `revision` mean now, so that they cannot move under a study."""
+    if config.model in PLAIN or Path(config.model).is_dir():
+        return config
+    config = _in_full(inputs, config)
+    if re.fullmatch("[0-9a-f]{40}", config.revision or ""):
+        return config
+    if config.model.startswith(TORCHVISION):
+        from svib.backbones.torchvision_models import published
+
+        revision = published(config.model.removeprefix(TORCHVISION), config.revision).name
+    else:
+        from huggingface_hub import hf_hub_download
+
+        # The cache names a file's folder after its commit.
+        file = hf_hub_download(config.model, "config.json", revision=config.revision)
+        revision = Path(file).parent.name
+    return config.model_copy(update={"revision": revision})

@@ -1,0 +1,118 @@
+"""`svib init`."""
+
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from svib.commands.reading import Reading
+from svib.config.data import HUB
+from svib.config.params import load_params, parse_params
+from svib.data.own.hub import pinned_revision
+from svib.errors import UserError
+from svib.layout import Layout
+from svib.scaffold.template import default_params, project_files
+
+PARAMS = "params.yaml"
+
+
+def run(folder: Path, data: str | None, model: str | None, **options: Any) -> None:
+    if shutil.which("git") is None:
+        raise UserError("DVC needs git, and there is none on the PATH; install it")
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file; name a folder for the project")
+    has_params = (folder / PARAMS).exists()
+    if data is None and (given := [k for k, v in {"model": model, **options}.items() if v]):
+        raise UserError(f"--{given[0].replace('_', '-')} describes your data; add --data PATH")
+    if data is not None and has_params:
+        raise UserError(f"{folder / PARAMS} exists, and is never overwritten; name a new folder")
+    if has_params:
+        params, files = load_params(folder / PARAMS), {}
+    else:
+        text = default_params() if data is None else _params_for(folder, data, model, options)
+        params, files = parse_params(text, folder), {PARAMS: text}
+    files |= project_files(params)
+    written = _write(folder, files)
+    if kept := [name for name in files if name not in written]:
+        print(f"Kept as they were: {', '.join(kept)}.")
+    if not (folder / ".git").exists():
+        _start_repository(folder, written)
+    here = folder.resolve() == Path.cwd()
+    move = "" if here else f"cd {shlex.quote(str(folder))} && "
+    print(f"\nWrote {len(written)} files. The settings are in {folder / PARAMS}. Next:\n")
+    print(f"    {move}dvc repro")
+
+
+def _params_for(folder: Path, data: str, model: str | None, options: dict[str, Any]) -> str:
+    root = folder.resolve()
+    if not data.startswith(HUB) and data.strip():
+        _check_apart(root, Path(data).expanduser().resolve())
+    reading = Reading(data, options)
+    print(reading.describe(), flush=True)
+    # They import torch, which takes seconds that a fault in the data should not wait for.
+    from svib.devices import resolve_device
+    from svib.scaffold.model import fitted
+    from svib.scaffold.settings import params_text, task_for, task_name
+
+    config, device = reading.config, resolve_device("auto")
+    section = config.model_dump(mode="json", exclude_defaults=True)
+    if data.startswith(HUB):
+        section["revision"] = pinned_revision(config)
+    section |= config.model_dump(include={"train", "val", "test"})
+    found = fitted(reading.corpus, reading.splits["train"], model, device)
+    task = task_for(section, reading.splits, len(reading.corpus.classes), found, device)
+    name = task_name(str(config.path))
+    # DVC clears a stage's outputs, so they must not lie among the user's files.
+    while any(path.exists() for path in (root / "data" / name, Layout(name, root).reports)):
+        name += "_study"
+    attacks = " and ".join(f"{kind} on {a['examples']}" for kind, a in task["attacks"].items())
+    print(f"\nThe task {name} uses {found.backbone['model']}. {found.remark}".rstrip())
+    print(f"Sized for a first run on this {device} device: {attacks} test examples.")
+    return params_text(name, task)
+
+
+def _check_apart(project: Path, data: Path) -> None:
+    for output in (project / "data", project / "reports"):
+        if output.is_relative_to(data):
+            raise UserError(
+                f"the project would write to {output}, which is part of the data; "
+                f"name a folder outside {data}"
+            )
+
+
+def _write(folder: Path, files: dict[str, str]) -> list[str]:
+    """Those that are missing, and none if another pipeline is in the way."""
+    for name, text in files.items():
+        path, is_ours = folder / name, name == "dvc.yaml" or name.startswith("stages/")
+        if (
+            is_ours
+            and path.exists()
+            and not (path.is_file() and path.read_bytes() == text.encode())
+        ):
+            raise UserError(
+                f"{path} is not what this svib writes, and is never overwritten; name a new "
+                "folder, or to upgrade a project, remove its dvc.yaml and stages/ first"
+            )
+    written = []
+    try:
+        for name, text in files.items():
+            (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if not (path.exists() or path.is_symlink()):
+                with path.open("xb") as file:
+                    file.write(text.encode())
+                written.append(name)
+    except (PermissionError, FileExistsError, NotADirectoryError) as error:
+        raise UserError(f"cannot write the project ({error}); name another folder") from None
+    return written
+
+
+def _start_repository(folder: Path, files: list[str]) -> None:
+    """Experiments need a commit to start from. It holds none of the user's files."""
+    steps = ["init"], ["add", "--force", "--", *files], ["commit", "--message", "Start the study"]
+    for step in steps:
+        done = subprocess.run(["git", *step], cwd=folder, capture_output=True, text=True)
+        if done.returncode and step[0] == "init":
+            raise UserError(f"git init failed in {folder} ({done.stderr.strip()}); mend that")
+    if done.returncode:
+        print("git made no commit, perhaps for want of user.name. Make one before `dvc exp run`.")

@@ -1,0 +1,43 @@
+"""A source as read, before it is split."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from svib.data.examples import Examples
+
+
+class Skipped(NamedTuple):
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`test` and `val` are the source's own, if it has them. `domains` names the domain of each
+    id, and `columns` the headers that were read. `side` is the median short side of its photos."""
+
+    classes: tuple[str, ...]
+    pool: Examples
+    test: Examples | None = None
+    val: Examples | None = None
+    domains: NDArray[Any] | None = None
+    skipped: tuple[Skipped, ...] = ()
+    columns: dict[str, str] = field(default_factory=dict)
+    side: int | None = None
+
+    @classmethod
+    def official(cls, classes: tuple[str, ...], *parts: tuple[NDArray[Any], Any]) -> "Corpus":
+        """From the labels and values of the training set and of the test set."""
+        (labels, values), (test_labels, test_values) = parts
+        ids, test_ids = np.split(np.arange(len(labels) + len(test_labels)), [len(labels)])
+        pool = Examples(ids, labels.astype(np.int64), values)
+        return cls(classes, pool, Examples(test_ids, test_labels.astype(np.int64), test_values))
+
+    @property
+    def parts(self) -> dict[str, Examples]:
+        """By the names of their fields."""
+        parts = {"pool": self.pool, "val": self.val, "test": self.test}
+        return {name: part for name, part in parts.items() if part is not None}

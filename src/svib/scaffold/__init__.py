@@ -1,0 +1,1 @@
+"""What `svib init` writes."""

@@ -1,0 +1,103 @@
+"""Choosing and trying the backbone for the user's data."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from svib.backbones.base import check_fit, raw_inputs
+from svib.backbones.models import open_pretrained, pinned
+from svib.config.backbone import IDENTITY, PIXELS, BackboneConfig
+from svib.data.corpus import Corpus
+from svib.data.examples import Examples
+from svib.errors import UserError
+from svib.invariance import whole_blocks
+
+USUAL = {"image": "timm/resnet18.a1_in1k", "text": "distilbert/distilbert-base-uncased"}
+SAMPLE, TRIED = 1000, 4
+WHOLE_SHARE = 0.95
+# Word attacks cost the square of a text's length.
+MOST_TOKENS = {"cpu": 128, "cuda": 512}
+
+
+class Fitted(NamedTuple):
+    """The `backbone` section, and the keys of `data` that follow from the model. `operations`
+    and `tokens` are of one pass on a usual example. `remark` is for the user."""
+
+    backbone: dict[str, Any]
+    data: dict[str, Any]
+    operations: float
+    tokens: float = 0
+    remark: str = ""
+
+
+def fitted(corpus: Corpus, train: Examples, model: str | None, device: str) -> Fitted:
+    inputs = train.inputs
+    if inputs == "features":
+        if model not in (None, IDENTITY):
+            raise UserError("--model: the data is features already; leave it out")
+        return Fitted({"model": IDENTITY}, {}, 0)
+    model = USUAL[inputs] if model is None else model
+    if model and (folder := Path(model).expanduser()).is_dir():
+        model = str(folder.resolve())
+    if not model or model == IDENTITY or (model == PIXELS and inputs == "text"):
+        raise UserError(
+            f"--model: {model!r} cannot read {inputs}; name one such as {USUAL[inputs]}"
+        )
+    if inputs == "text":
+        return _for_texts(train, model, device)
+    config = BackboneConfig(model=model)
+    backbone: Any = open_pretrained(inputs, config)
+    check_fit(backbone, train, "--model")
+    data = {}
+    if corpus.side and model != PIXELS and corpus.side >= backbone.size:
+        data = {"size": backbone.size, "resize": backbone.resized}
+        data["interpolation"] = backbone.interpolation
+    elif corpus.side:  # They are enlarged inside the classifier, so that attacks see real pixels.
+        data = {"size": train.values.shape[-1] if model == PIXELS else corpus.side}
+    return Fitted(_section(inputs, config), data, _operations(backbone, train[:TRIED]))
+
+
+def _for_texts(train: Examples, model: str, device: str) -> Fitted:
+    config = BackboneConfig(model=model, pooling="mean")
+    backbone: Any = open_pretrained("text", config)
+    lengths = np.array([len(tokens) for tokens in backbone.tokenize(train[:SAMPLE].values)])
+    enough = whole_blocks(int(np.quantile(lengths, WHOLE_SHARE)))
+    limit = backbone.tokenize.max_tokens = min(
+        max(32, enough), MOST_TOKENS[device], backbone.tokenize.max_tokens
+    )
+    check_fit(backbone, train, "--model")
+    first = backbone.starts_with_summary and not _is_sentence_encoder(model)
+    config = BackboneConfig(model=model, max_tokens=limit, pooling="first" if first else "mean")
+    usual = train[np.argsort(np.abs(lengths - lengths.clip(max=limit).mean()))[:TRIED]]
+    cut = (lengths > limit).mean()
+    remark = f"It reads {limit} tokens, which cuts about {cut:.0%} of the texts short." * int(
+        cut > 0
+    )
+    tokens = float(lengths.clip(max=limit).mean())
+    return Fitted(_section("text", config), {}, _operations(backbone, usual), tokens, remark)
+
+
+def _is_sentence_encoder(model: str) -> bool:
+    """Those of sentence-transformers were trained on the mean of the tokens, or on the first."""
+    from transformers.utils.hub import cached_file
+
+    try:
+        file = cached_file(model, "1_Pooling/config.json")
+    except OSError:
+        return False
+    return bool(file and json.loads(Path(file).read_bytes()).get("pooling_mode_mean_tokens"))
+
+
+def _section(inputs: str, config: BackboneConfig) -> dict[str, Any]:
+    return pinned(inputs, config).model_dump(exclude_defaults=True)
+
+
+@torch.no_grad()
+def _operations(backbone: Any, examples: Examples) -> float:
+    with FlopCounterMode(display=False) as counter:
+        backbone.eval()(raw_inputs(examples))
+    return float(counter.get_total_flops() / len(examples))

@@ -1,0 +1,53 @@
+"""A project's files, from this package's own pipeline."""
+
+import json
+import re
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+from svib.config.params import Params
+from svib.layout import TEMPLATE
+from svib.watching import outside_inputs
+
+COPIED = (".dvc/config", ".dvc/.gitignore", ".gitattributes", ".gitignore", "plugins/README.md")
+# It stands for the installed code in each stage's dependencies. `stages/launch.py` checks it.
+VERSION = "stages/version.txt"
+
+
+def default_params() -> str:
+    return _read("params.yaml")
+
+
+def project_files(params: Params) -> dict[str, str]:
+    """By path, all but `params.yaml`."""
+    stages = sorted(file.name for file in (TEMPLATE / "stages").glob("*.*") if file.is_file())
+    return {
+        **{name: _read(name) for name in (*COPIED, *(f"stages/{name}" for name in stages))},
+        VERSION: version("svib") + "\n",
+        # DVC would not watch data in a folder that it ignores.
+        ".dvcignore": _read(".dvcignore").replace("/datasets\n", ""),
+        # For a project that keeps a .gitignore of its own.
+        ".svib/.gitignore": "*\n!/.gitignore\n",
+        "dvc.yaml": _pipeline(params),
+    }
+
+
+def _pipeline(params: Params) -> str:
+    text = _read("dvc.yaml")
+    text = re.sub(
+        r"( +- )src/.*\n(?: +- src/.*\n)*", rf"\1{VERSION}\n", text[text.index("stages:") :]
+    )
+    for stage in ("prepare", "finetune"):
+        tasks = (outside_inputs(name, params.tasks[name]) for name in params.run)
+        line = f"      - stages/{stage}.py\n"
+        text = text.replace(line, _listed(dep for deps in tasks for dep in deps[stage]) + line)
+    return text
+
+
+def _listed(deps: Iterable[str]) -> str:
+    return "".join(f"      - {json.dumps(d, ensure_ascii=False)}\n" for d in dict.fromkeys(deps))
+
+
+def _read(name: str | Path) -> str:
+    return (TEMPLATE / name).read_text("utf-8")

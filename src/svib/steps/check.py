@@ -1,0 +1,34 @@
+"""What validation of the params alone cannot tell. Slow imports wait until a task needs them."""
+
+from typing import Any
+
+from svib.config.attacks import AutoAttackConfig, LibraryConfig, OwnAttackConfig
+from svib.config.executor import Placement
+from svib.config.params import Task
+from svib.data.sources import OWN
+from svib.errors import UserError
+from svib.watching import check_watched
+
+
+def check_task(name: str, task: Task, placement: Placement) -> None:
+    if task.data.source in OWN:
+        check_watched(name, task)
+    if placement.device in ("cuda", "mps") and placement.executor != "slurm":
+        from svib.devices import resolve_device
+
+        resolve_device(placement.device)
+    function: Any
+    for head in {head.objective: head for head in task.grid.heads()}.values():
+        if function := head.own and head.own.loss:
+            function.check(["step"], head.knobs)
+    for key, attack in task.attacks.items():
+        if isinstance(attack, OwnAttackConfig):
+            function = attack.function
+            function.check(["model", "inputs", "labels", "epsilon"], attack.options)
+        elif isinstance(attack, LibraryConfig | AutoAttackConfig):
+            from svib.attacks.evaluator import attack_module
+
+            try:
+                attack_module(attack).budgets(attack)
+            except UserError as error:
+                raise UserError(f"params.yaml: tasks.{name}.attacks.{key}: {error}") from error
