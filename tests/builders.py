@@ -1,8 +1,12 @@
 """Small models and data that several test files use."""
 
+import json
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from torch import nn
 
@@ -11,6 +15,7 @@ from svib.attacks.evaluator import attack_module
 from svib.attacks.table import evaluate
 from svib.backbones.base import Backbone, raw_inputs
 from svib.classifier import Panel
+from svib.cli import main
 from svib.config.attacks import TorchattacksConfig
 from svib.config.grid import GridConfig
 from svib.config.heads import HeadConfig, TrainConfig
@@ -126,3 +131,17 @@ def standing(records):
     return (records["clean_prediction"] == records["label"]) & (
         records["prediction"] == records["label"]
     )
+
+
+def inspected(path, *options):
+    with redirect_stdout(output := StringIO()):
+        main(["inspect", str(path), "--json", *options])
+    return json.loads(output.getvalue())
+
+
+def refusal(path, *options):
+    """The one line that `svib inspect` stops with."""
+    with pytest.raises(SystemExit) as stop:
+        inspected(path, *options)
+    assert "\n" not in stop.value.code
+    return stop.value.code

@@ -80,3 +80,13 @@ def pacs(root, each):
                 pixels[..., tint % 3] += 50
                 Image.fromarray(pixels).save(folder / f"{number}.png")
     return root
+
+
+def class_folders(root, names, each, seed=0):
+    random = np.random.default_rng(seed)
+    for name in names:
+        (root / name).mkdir(parents=True)
+        for number in range(each):
+            pixels = random.integers(0, 256, (32, 40, 3), np.uint8)
+            Image.fromarray(pixels).save(root / name / f"{number}.png")
+    return root

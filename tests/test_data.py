@@ -109,6 +109,19 @@ def test_an_official_test_set_stays_whole_and_leaks_into_nothing(seed, train):
     assert len({i for part in splits.values() for i in part.ids}) == len(rest) + 30
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_shares_give_each_split_some_of_every_class(seed):
+    random = np.random.default_rng(seed)
+    sizes, share = np.r_[3, random.integers(3, 60, 4)], random.uniform(0.02, 0.9)
+    labels = np.repeat(np.arange(5), sizes)
+    corpus = Corpus(tuple("abcde"), texts([f"text {i}" for i in range(len(labels))], labels))
+    splits, _ = split(corpus, config(train="all", val="auto", test=share, seed=seed), "data")
+    assert sorted(i for part in splits.values() for i in part.ids) == list(range(len(labels)))
+    counts = np.array([np.bincount(part.labels, minlength=5) for part in splits.values()])
+    assert counts.min() >= 1
+    assert np.abs(counts[2] - share * sizes).max() <= 2
+
+
 def test_awkward_texts_survive_storage(tmp_path):
     part = texts(["NA", "", "null", 'a,"b"\r\nc', "😀 =1+1"], [0, 1, 0, 1, 0])
     Dataset(("a", "b"), dict.fromkeys(("train", "val", "test"), part)).save(tmp_path)

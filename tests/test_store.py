@@ -287,3 +287,10 @@ def test_a_growing_array_is_what_numpy_would_save(tmp_path, sizes):
         assert [append(part) for part in parts] == np.cumsum([0, *sizes])[:-1].tolist()
     np.save(tmp_path / "theirs.npy", np.concatenate(parts) if parts else np.zeros(0, np.float32))
     assert (tmp_path / "ours.npy").read_bytes() == (tmp_path / "theirs.npy").read_bytes()
+
+
+def test_the_libraries_beside_an_installed_package_are_not_its_code(tmp_path):
+    (tmp_path / "ours").mkdir()
+    for name, code in {"ours/a": "import six, ours.b", "ours/b": "", "six": ""}.items():
+        (tmp_path / f"{name}.py").write_text(code)
+    assert set(imported_files("ours.a", tmp_path)) == {"ours.a", "ours.b"}

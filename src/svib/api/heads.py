@@ -23,6 +23,7 @@ from svib.heads.training import TrainingSet, train_grid
 from svib.precision import computing_in
 
 Functions = Mapping[str, Callable[..., Any]]
+FIRST_LAYERS = ("hidden0", "mean", "classifier")
 
 
 class Heads:
@@ -41,7 +42,7 @@ class Heads:
     def only(self, names: str | Sequence[str]) -> "Heads":
         """The heads with these names."""
         names = [names] if isinstance(names, str) else list(names)
-        for name in names or [None]:
+        for name in names or ["nothing"]:
             if name not in self._weights:
                 raise UserError(f"no sound head is named {name}; {choices(name, self._weights)}")
         weights = {name: self._weights[name] for name in names}
@@ -97,6 +98,13 @@ class Heads:
         examples = as_examples(inputs, labels)
         if examples.inputs != self._inputs:
             raise UserError(f"these heads read inputs of the kind {self._inputs}; pass such")
+        first = next(iter(self._weights.values()))
+        width = next(len(first[f"{n}_weight"]) for n in FIRST_LAYERS if f"{n}_weight" in first)
+        if (found := features_of(self._backbone, examples[:1]).shape[1]) != width:
+            raise UserError(
+                f"these heads read {width} features, and these inputs give {found}; pass inputs "
+                "like those of training"
+            )
         return examples
 
 

@@ -4,6 +4,8 @@ import os
 import re
 from difflib import get_close_matches
 from pathlib import Path
+from pickle import UnpicklingError
+from typing import cast
 from unittest.mock import patch
 
 from svib.backbones.base import Backbone
@@ -39,9 +41,11 @@ def open_pretrained(inputs: str, config: BackboneConfig) -> Backbone:
 
 
 def _why(inputs: str, error: Exception) -> str:
-    said = str(error).lower()
-    if "weights only" in said or "weights_only" in said:
-        return "its weights are pickled code, which is never run; save them as safetensors"
+    said, cause = str(error).lower(), cast(BaseException | None, error)
+    while cause:
+        if isinstance(cause, UnpicklingError):
+            return "its weights are damaged, or pickled code, which is never run; use safetensors"
+        cause = cause.__cause__ or cause.__context__
     if "trust_remote_code" in said:
         return "it needs code of its own, which is never run; choose another model"
     if "safetensors" in said and "file" in said and inputs == "text":

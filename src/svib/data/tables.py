@@ -76,7 +76,7 @@ def _cells(path: Path, columns: Columns) -> pd.DataFrame:
     text = read_text(path)
     if _kind(path) in JSON:
         lines = not text.lstrip().startswith("[")
-        return _counted(pd.read_json(StringIO(text), lines=lines, dtype=False, convert_dates=False))
+        return _counted(pd.read_json(StringIO(text), lines=lines, dtype=False))
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     separator, place, header = _header(text, columns)
     rows: list[list[str]] = []

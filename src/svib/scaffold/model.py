@@ -64,7 +64,7 @@ def fitted(corpus: Corpus, train: Examples, model: str | None, device: str) -> F
 def _for_texts(train: Examples, model: str, device: str) -> Fitted:
     config = BackboneConfig(model=model, pooling="mean")
     backbone: Any = open_pretrained("text", config)
-    lengths = np.array([len(tokens) for tokens in backbone.tokenize(train[:SAMPLE].values)])
+    lengths = np.array([len(tokens) for tokens in backbone.tokenize(list(train[:SAMPLE].values))])
     enough = whole_blocks(int(np.quantile(lengths, WHOLE_SHARE)))
     limit = backbone.tokenize.max_tokens = min(
         max(32, enough), MOST_TOKENS[device], backbone.tokenize.max_tokens

@@ -1,12 +1,11 @@
 """What validation of the params alone cannot tell. Slow imports wait until a task needs them."""
 
-from typing import Any
-
 from svib.config.attacks import AutoAttackConfig, LibraryConfig, OwnAttackConfig
 from svib.config.executor import Placement
 from svib.config.params import Task
 from svib.data.sources import OWN
 from svib.errors import UserError
+from svib.plugins import Plugin
 from svib.watching import check_watched
 
 
@@ -17,14 +16,12 @@ def check_task(name: str, task: Task, placement: Placement) -> None:
         from svib.devices import resolve_device
 
         resolve_device(placement.device)
-    function: Any
     for head in {head.objective: head for head in task.grid.heads()}.values():
-        if function := head.own and head.own.loss:
-            function.check(["step"], head.knobs)
+        if head.own and isinstance(head.own.loss, Plugin):
+            head.own.loss.check(["step"], head.knobs)
     for key, attack in task.attacks.items():
-        if isinstance(attack, OwnAttackConfig):
-            function = attack.function
-            function.check(["model", "inputs", "labels", "epsilon"], attack.options)
+        if isinstance(attack, OwnAttackConfig) and isinstance(attack.function, Plugin):
+            attack.function.check(["model", "inputs", "labels", "epsilon"], attack.options)
         elif isinstance(attack, LibraryConfig | AutoAttackConfig):
             from svib.attacks.evaluator import attack_module
 

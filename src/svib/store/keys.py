@@ -33,13 +33,19 @@ def array_digest(array: NDArray[Any]) -> str:
 
 
 def imported_files(module: str, source: Path = SOURCE) -> dict[str, Path]:
-    """The file of `module` and of all that it imports from `source`, at any depth."""
+    """The file of `module` and of all that it imports from `source`, at any depth. A package's
+    neighbours do not count, since an installed one lies among the libraries."""
+    package = "".join(module.partition(".")[:2]) if "." in module else ""
     found: dict[str, Path] = {}
     waiting = [module]
     while waiting:
         name = waiting.pop()
         path = source / f"{name.replace('.', '/')}.py"
-        if name in found or INERT.fullmatch(name) or not path.exists():
+        if (
+            name in found
+            or INERT.fullmatch(name)
+            or not (name.startswith(package) and path.exists())
+        ):
             continue
         found[name] = path
         for node in ast.walk(ast.parse(path.read_bytes())):

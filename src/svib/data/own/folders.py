@@ -24,7 +24,7 @@ def examples_among(files: list[Path], inputs: str | None) -> tuple[str, list[Pat
         "image": [file for file in inside if is_photo(file)],
         "text": [file for file in inside if file.suffix.lower() == ".txt"],
     }
-    kind = inputs if kinds.get(inputs) else max(kinds, key=lambda k: len(kinds[k]))
+    kind = inputs if inputs and kinds.get(inputs) else max(kinds, key=lambda k: len(kinds[k]))
     return kind, kinds[kind]
 
 
