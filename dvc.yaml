@@ -144,6 +144,7 @@ stages:
       - src/svib/attacks
       - src/svib/backbones
       - src/svib/classifier.py
+      - src/svib/config/attack_list.py
       - src/svib/config/attacks.py
       - src/svib/config/backbone.py
       - src/svib/data/examples.py
@@ -186,6 +187,7 @@ stages:
       - data/${item.task}/attacks
       - stages/compare.py
       - src/svib/analysis
+      - src/svib/config/attack_list.py
       - src/svib/config/attacks.py
       - src/svib/formats.py
       - src/svib/heads/index.py

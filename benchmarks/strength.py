@@ -15,7 +15,7 @@ import timm
 import torch
 from timm.data import ImageNetInfo
 
-from svib.attacks.table import evaluate
+from svib.attacks.in_memory import evaluate
 from svib.backbones.base import raw_inputs
 from svib.backbones.image import ImageBackbone
 from svib.classifier import Panel

@@ -26,7 +26,7 @@ if (stamp := Path(__file__).with_name("version.txt")).exists():
             "remove dvc.yaml and stages/, and run `svib init .`"
         )
 
-from svib.config.attacks import check_attacks
+from svib.config.attack_list import check_attacks
 from svib.config.executor import Placement
 from svib.config.params import Task, load_params
 from svib.config.section import BadKey

@@ -12,7 +12,7 @@ from torch import nn
 
 from svib.attacks.base import Assignment
 from svib.attacks.evaluator import attack_module
-from svib.attacks.table import evaluate
+from svib.attacks.in_memory import evaluate
 from svib.backbones.base import Backbone, raw_inputs
 from svib.classifier import Panel
 from svib.cli import main

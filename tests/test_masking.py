@@ -7,8 +7,8 @@ import torch
 from builders import Pixels, library
 
 from svib.analysis.masking import masking_checks
+from svib.attacks.in_memory import evaluate
 from svib.attacks.probe import unbounded_attack
-from svib.attacks.table import evaluate
 from svib.classifier import Panel
 from svib.config.attacks import FgsConfig, PgdConfig
 from svib.data.examples import Examples

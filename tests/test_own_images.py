@@ -116,6 +116,7 @@ ODD = {
     "deep.png": (Image.fromarray(DEEP), {}, RAMP),
     "deep.tif": (Image.fromarray(DEEP.astype(">u2")), {}, RAMP),
     "deep.pgm": (Image.fromarray(DEEP), {}, RAMP),
+    "whole.tif": (Image.fromarray(RAMP.astype(np.int32)), {}, RAMP),
     "float.tif": (Image.fromarray(RAMP / np.float32(255)), {}, RAMP),
     "palette.gif": (Image.fromarray(RAMP), {}, RAMP),
     "cmyk.tif": (Image.fromarray(RAMP).convert("CMYK"), {}, RAMP),

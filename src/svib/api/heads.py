@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from svib.api.inputs import as_backbone, as_examples
-from svib.attacks.table import evaluate
+from svib.attacks.in_memory import evaluate
 from svib.backbones.base import Backbone, features_of
 from svib.classifier import Classifier, Panel
 from svib.config.faults import validated

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from svib.backbones.base import Backbone, Inputs
+from svib.backbones.base import Backbone
 from svib.backbones.models import open_pretrained
 from svib.backbones.plain import IdentityBackbone
 from svib.config.backbone import BackboneConfig
@@ -28,13 +28,15 @@ class ModuleBackbone(IdentityBackbone):
     def batch_size(self) -> int:
         return 64
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        features = self.module(inputs.to(self.one) if isinstance(inputs, Tensor) else inputs)
-        return features.flatten(1).to(self.one)  # type: ignore[no-any-return]
+    def forward(self, inputs: Tensor) -> Tensor:
+        features: Tensor = self.module(inputs.to(self.one))
+        return features.flatten(1).to(self.one)
 
 
 def as_backbone(model: str | nn.Module | None, inputs: str) -> Backbone:
     if isinstance(model, nn.Module):
+        if inputs == "text":
+            raise UserError("word attacks need the tokenizer too; give the model's name or folder")
         return ModuleBackbone(model)
     if (model is None) != (inputs == "features"):
         cure = "name a backbone" if model is None else "leave the backbone out"

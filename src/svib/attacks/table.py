@@ -6,10 +6,7 @@ import numpy as np
 import pandas as pd
 
 from svib.arrays import Arrays
-from svib.attacks.evaluator import attack_heads, attacked_rows
 from svib.attacks.sheet import NUMBERS, Result
-from svib.attacks.transfer import transfer
-from svib.classifier import Panel
 from svib.config.attacks import AttackConfig
 from svib.data.examples import Examples
 
@@ -74,32 +71,3 @@ def transfer_records(
 def others(sources: Collection[str], head: str) -> list[str]:
     """The heads whose proposals are tried on `head`, in order."""
     return [source for source in sources if source != head]
-
-
-def evaluate(
-    name: str,
-    config: AttackConfig,
-    panel: Panel,
-    split: Examples,
-    label: str,
-    sources: Collection[str] = (),
-) -> pd.DataFrame:
-    """An attack's records, computed in memory without the store. `label` heads the progress bar.
-
-    What an untargeted attack proposes for the heads in `sources` is tried on every other head.
-    """
-    examples = split[attacked_rows(config, split)]
-    sources = [head for head in panel.names if head in sources and config.transfers]
-    direct, transferred = [], []
-    for variant, results in enumerate(attack_heads(name, config, panel, examples, label, sources)):
-        direct.append(direct_records(name, config.only(variant), examples, results))
-        if sent := {source: results[source] for source in sources}:
-            transfers = {
-                head: transfer(
-                    panel.head(place), own, [sent[s] for s in others(sent, head)], examples
-                )
-                for place, (head, own) in enumerate(results.items())
-            }
-            parts = name, config.only(variant), examples, results, transfers, sent
-            transferred.append(transfer_records(*parts))
-    return pd.concat([*direct, *transferred], ignore_index=True)

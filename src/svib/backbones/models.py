@@ -5,7 +5,6 @@ import re
 from difflib import get_close_matches
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import cast
 from unittest.mock import patch
 
 from svib.backbones.base import Backbone
@@ -41,7 +40,8 @@ def open_pretrained(inputs: str, config: BackboneConfig) -> Backbone:
 
 
 def _why(inputs: str, error: Exception) -> str:
-    said, cause = str(error).lower(), cast(BaseException | None, error)
+    said = str(error).lower()
+    cause: BaseException | None = error
     while cause:
         if isinstance(cause, UnpicklingError):
             return "its weights are damaged, or pickled code, which is never run; use safetensors"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svib.attacks.table import evaluate
+from svib.attacks.in_memory import evaluate
 from svib.backbones.base import Backbone, encode, raw_inputs
 from svib.backbones.models import open_pretrained
 from svib.bench.case import ALONE, WARM_UP, Agreement, Case, Lap, Side
@@ -38,7 +38,7 @@ class AttackCase(Case):
         self, backbone: BackboneConfig, examples: Examples, train: Examples, shape: HeadConfig
     ) -> None:
         self.backbone = backbone
-        self.inputs = "text" if examples.is_text else "image"
+        self.inputs = examples.inputs
         self.names = [head.name for head in spread(DEFAULT_GRID, self.size.heads)]
         self.folder = self.settings.scratch / f"{self.inputs}-heads"
         frozen = self._frozen()

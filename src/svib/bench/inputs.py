@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 
 from svib.bench.case import Settings
 from svib.data.examples import Examples
+from svib.data.labels import coded
 from svib.data.packaged import read_digits, read_reviews
 from svib.data.photos import Photos
 from svib.data.pictures import Framing, is_photo
+from svib.data.places import files_below
 from svib.data.splits import stratified_order
 from svib.data.tables import LABELLED_TEXT, read_table
 from svib.errors import UserError
@@ -34,11 +35,8 @@ def texts(settings: Settings) -> Examples:
 def photos(settings: Settings) -> Examples:
     """In a stratified order, with paths for values."""
     folder = settings.images or _digits_as_photos(settings.scratch / "digits")
-    paths = [
-        path
-        for path in sorted(folder.glob("*/*"))
-        if is_photo(path) and not any(part.startswith(".") for part in path.parts[-2:])
-    ]
+    found = files_below(folder) if folder.is_dir() else []
+    paths = [folder / file for file in found if is_photo(file) and len(file.parts) == 2]
     return _ordered(paths, [path.parent.name for path in paths], folder)
 
 
@@ -54,7 +52,7 @@ def parted(examples: Examples, timed: int, most: int) -> tuple[Examples, Example
 
 
 def _ordered(values: Sequence[Any], names: Sequence[Any], source: Path) -> Examples:
-    labels, classes = pd.factorize(np.array(names, object), sort=True)
+    classes, labels = coded(names)
     if len(classes) < 2:
         cure = "labels" if source.is_file() else "folders of images directly inside it"
         raise UserError(f"{source} has {len(classes)} classes; give at least two {cure}")

@@ -93,9 +93,8 @@ class Images(Step):
 class Texts(Step):
     def __init__(self, name: str, size: Size, settings: Settings) -> None:
         super().__init__(name, size, settings)
-        self.examples = inputs.parted(inputs.texts(settings), self.rows(settings.rounds).start, 0)[
-            0
-        ]
+        timed_texts = self.rows(settings.rounds).start
+        self.examples, _ = inputs.parted(inputs.texts(settings), timed_texts, 0)
         kind = "base" if settings.device == "cuda" else "tiny"
         model, tokens = text_model(settings, kind, self.examples), settings.max_tokens
         self.backbone = BackboneConfig(model=model, max_tokens=tokens or TUNING_TOKENS)

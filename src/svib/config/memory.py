@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
-from svib.config.attacks import Attacks, check_attacks
+from svib.config.attack_list import Attacks, check_attacks
 from svib.config.executor import Device
 from svib.config.grid import GridConfig
 from svib.config.heads import HeadConfig, TrainConfig

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from svib.config.attacks import Attacks, SelectConfig, check_attacks, variants
+from svib.config.attack_list import Attacks, SelectConfig, check_attacks, variants
 from svib.config.backbone import IDENTITY, PIXELS, BackboneConfig
 from svib.config.data import DataConfig
 from svib.config.executor import Placement

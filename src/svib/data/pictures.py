@@ -44,7 +44,9 @@ def is_photo(path: Path) -> bool:
 def read_crop(path: Path, framing: Framing) -> NDArray[np.uint8]:
     """[3, size, size], with the pixels that torchvision's and timm's transforms give."""
     with opened(path) as file:
-        image = _in_eight_bits(ImageOps.exif_transpose(file) if framing.upright else file)
+        image = _in_eight_bits(
+            ImageOps.exif_transpose(file) if framing.upright else file, file.format
+        )
         if framing.upright and image.has_transparency_data:
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
@@ -63,7 +65,7 @@ def short_side(path: Path) -> int:
         side = min(image.size)
         image.draft(None, (1, 1))
         image.load()
-        _in_eight_bits(image)
+        _in_eight_bits(image, image.format)
     return side
 
 
@@ -81,9 +83,9 @@ def eight_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
     raise ValueError(f"its values run from {low:g} to {high:g}, not from 0 to 1 or 0 to 255")
 
 
-def _in_eight_bits(image: Image.Image) -> Image.Image:
+def _in_eight_bits(image: Image.Image, format: str | None) -> Image.Image:
     """Pillow would clip deeper values to white."""
-    if image.mode == "I" and image.format in ("PNG", "PPM", None):  # These have 16 bits at most.
+    if image.mode == "I" and format in ("PNG", "PPM"):  # These have 16 bits at most.
         image = image.convert("I;16")
     deep = image.mode.startswith(("I", "F"))
     return Image.fromarray(eight_bits(np.asarray(image))) if deep else image

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from svib.attacks.probe import EXAMPLES, unbounded_attack
-from svib.config.attacks import Attacks
+from svib.config.attack_list import Attacks
 from svib.data.examples import Examples
 from svib.steps.attack import Request
 

@@ -1,0 +1,41 @@
+"""An attack and its transfers, without the store."""
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from svib.attacks.evaluator import attack_heads, attacked_rows
+from svib.attacks.table import direct_records, others, transfer_records
+from svib.attacks.transfer import transfer
+from svib.classifier import Panel
+from svib.config.attacks import AttackConfig
+from svib.data.examples import Examples
+
+
+def evaluate(
+    name: str,
+    config: AttackConfig,
+    panel: Panel,
+    split: Examples,
+    label: str,
+    sources: Collection[str] = (),
+) -> pd.DataFrame:
+    """An attack's records. `label` heads the progress bar.
+
+    What an untargeted attack proposes for the heads in `sources` is tried on every other head.
+    """
+    examples = split[attacked_rows(config, split)]
+    sources = [head for head in panel.names if head in sources and config.transfers]
+    direct, transferred = [], []
+    for variant, results in enumerate(attack_heads(name, config, panel, examples, label, sources)):
+        direct.append(direct_records(name, config.only(variant), examples, results))
+        if sent := {source: results[source] for source in sources}:
+            transfers = {
+                head: transfer(
+                    panel.head(place), own, [sent[s] for s in others(sent, head)], examples
+                )
+                for place, (head, own) in enumerate(results.items())
+            }
+            parts = name, config.only(variant), examples, results, transfers, sent
+            transferred.append(transfer_records(*parts))
+    return pd.concat([*direct, *transferred], ignore_index=True)
