@@ -60,7 +60,7 @@ def test_a_timm_folder_gives_timms_own_logits(tmp_path, photo, name):
     assert_close(logits(opened("image", tmp_path), photo), theirs, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["shufflenet_v2_x0_5", "mobilenet_v3_small"])
+@pytest.mark.parametrize("name", ["mnasnet0_5", "mobilenet_v3_small"])
 @pytest.mark.parametrize("place", ["cache", "folder"])
 def test_a_torchvision_model_gives_torchvisions_own_logits(
     tmp_path, photo, monkeypatch, name, place

@@ -17,7 +17,7 @@ ODD = ["NA", "null", 'Fine; "very" fine,\nreally', "Très bien", "=1+1", "12", "
 TEXTS = [*ODD, *(f"review {number}" for number in range(23))]
 TABLE = pd.DataFrame({"text": TEXTS, "label": [1, 2, 10] * 10})
 CSV = TABLE.to_csv(index=False)
-MIXED = TABLE.assign(label=["1", "2.0", " 10", "1.0", "2", "10,0"] * 5)
+MIXED = TABLE.assign(label=["1", "2.0", " 10", "1.000e+00", "2", "10,0"] * 5)
 
 
 def lines(table):

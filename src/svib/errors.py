@@ -1,8 +1,10 @@
 """The one error that users are meant to see."""
 
 import errno
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 
 
 class UserError(Exception):
@@ -12,6 +14,8 @@ class UserError(Exception):
 @contextmanager
 def explained() -> Iterator[None]:
     """A full disk is for the user to mend, wherever it shows."""
+    if isinstance(sys.stdout, TextIOWrapper):  # It may lack the letters of a class's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except OSError as error:

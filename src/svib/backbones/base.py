@@ -1,6 +1,6 @@
 """What the rest of the pipeline needs of a backbone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +48,14 @@ class Backbone(nn.Module):
         """The features, and what each of `layers` gives as [positions, channels]. Two copies of a
         model that is not frozen give the same positions, whether they are training or not."""
         raise NotImplementedError
+
+
+def load_weights(module: nn.Module, weights: Mapping[str, Tensor]) -> None:
+    """Some layers refuse weights that come without their own notes of a version."""
+    state = module.state_dict()
+    state.clear()
+    state.update(weights)
+    module.load_state_dict(state)
 
 
 def raw_inputs(examples: Examples) -> Inputs:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file, save
 
-from svib.backbones.base import Backbone
+from svib.backbones.base import Backbone, load_weights
 from svib.backbones.models import open_pretrained
 from svib.config.backbone import BackboneConfig
 from svib.formats import read_manifest, write_manifest
@@ -28,5 +28,5 @@ def load_backbone(folder: Path, device: torch.device, portable: bool = False) ->
     config = BackboneConfig.model_validate(manifest["backbone"])
     backbone = open_pretrained(manifest["inputs"], config)
     if config.finetune:
-        backbone.load_state_dict(load_file(folder / WEIGHTS))
+        load_weights(backbone, load_file(folder / WEIGHTS))
     return backbone.to(device).freeze(portable)

@@ -6,24 +6,19 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from svib.backbones import bert
 from svib.backbones.base import Backbone
+from svib.backbones.encoders import load_encoder, published_head, token_limit
 from svib.backbones.packed import pack
 from svib.backbones.tokens import Tokenizer, Tokens
 from svib.config.backbone import BackboneConfig
-from svib.heads.stored import linear_head
 from svib.invariance import padded, whole_blocks
 from svib.precision import lowered
 
 # Tokens times width in one pass. On a CPU the activations should stay in the cache.
 CPU_BATCH_VALUES = 2**19
 GPU_BATCH_VALUES = 2**24
-# For a model whose positions are relative, and so have no end.
-RELATIVE_TOKENS = 512
-# Those whose classifier is ReLU layers on our features.
-CLASSIFIERS = {"BertForSequenceClassification", "DistilBertForSequenceClassification"}
 
 Trace = dict[int, list[Tensor]]
 """By a layer's place among `default_layers`, each batch's states as [tokens, width]."""
@@ -37,7 +32,7 @@ class TextBackbone(Backbone):
         self, model: Any, tokenizer: Any, max_tokens: int | None = None, mean: bool = False
     ) -> None:
         super().__init__()
-        limit = _token_limit(model, tokenizer)
+        limit = token_limit(model, tokenizer)
         if max_tokens is not None and max_tokens > limit:
             raise ValueError(f"max_tokens is {max_tokens}, and this model reads at most {limit}")
         self.model, self._limit, self._mean = model, limit, mean
@@ -47,18 +42,7 @@ class TextBackbone(Backbone):
 
     @classmethod
     def pretrained(cls, config: BackboneConfig) -> Self:
-        model, loading = _load(AutoModel, config)
-        model = model.get_encoder() if model.config.is_encoder_decoder else model
-        # What is missing would be random, and different at each load.
-        missing = sorted(key for key in loading["missing_keys"] if not key.startswith("decoder."))
-        if vital := [key for key in missing if not key.startswith("pooler.")]:
-            raise ValueError(f"its weights lack {vital[0]}")
-        if (missing or config.pooling == "mean") and hasattr(model, "pooler"):
-            model.pooler = None
-        tokenizer = AutoTokenizer.from_pretrained(
-            config.model, revision=config.revision, trust_remote_code=False
-        )
-        backbone = cls(model, tokenizer, config.max_tokens, config.pooling == "mean")
+        backbone = cls(*load_encoder(config), config.max_tokens, config.pooling == "mean")
         backbone._source = config
         if config.pooling == "first" and not backbone.starts_with_summary:
             raise ValueError("its first token does not sum up a text, so it needs pooling: mean")
@@ -72,23 +56,7 @@ class TextBackbone(Backbone):
         return first == self.tokenize.inner.cls_token_id and not is_decoder
 
     def own_head(self, classes: Sequence[str]) -> dict[str, Tensor] | None:
-        settings = self.model.config
-        if (
-            self._source is None
-            or self._mean
-            or not CLASSIFIERS & set(settings.architectures or ())
-        ):
-            return None
-        names = [settings.id2label[label].lower() for label in range(settings.num_labels)]
-        unnamed = [f"label_{label}" for label in range(len(classes))]
-        wanted = unnamed if names == unnamed else [name.lower() for name in classes]
-        if sorted(names) != sorted(wanted):
-            return None
-        model, _ = _load(AutoModelForSequenceClassification, self._source)
-        order = [names.index(name) for name in wanted]
-        head = {name: value[..., order] for name, value in linear_head(model.classifier).items()}
-        hidden = getattr(model, "pre_classifier", None)
-        return head | (linear_head(hidden, "hidden0") if hidden else {})
+        return published_head(self._source, self.model.config, classes) if self._source else None
 
     @property
     def batch_size(self) -> int:
@@ -180,23 +148,3 @@ class TextBackbone(Backbone):
 
 def _mean_of(states: Tensor, mask: Tensor) -> Tensor:
     return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
-
-
-def _token_limit(model: Any, tokenizer: Any) -> int:
-    positions = getattr(model.config, "max_position_embeddings", 0)
-    table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
-    if (padding := getattr(table, "padding_idx", None)) is not None:
-        positions -= padding + 1  # RoBERTa counts from there.
-    return int(min(positions if positions > 0 else RELATIVE_TOKENS, tokenizer.model_max_length))
-
-
-def _load(kind: Any, config: BackboneConfig) -> Any:
-    return kind.from_pretrained(
-        config.model,
-        revision=config.revision,
-        trust_remote_code=False,
-        use_safetensors=None if config.allow_bin else True,
-        weights_only=True,
-        output_loading_info=True,
-        dtype=torch.float32,
-    )

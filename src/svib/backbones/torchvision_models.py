@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from torch import nn
 from torchvision import models
 
+from svib.backbones.base import load_weights
 from svib.config.backbone import TORCHVISION, BackboneConfig
 from svib.config.section import choices
 
@@ -40,7 +41,7 @@ def load(name: str, config: BackboneConfig) -> Any:
         if name in RESCALING:
             extra["aux_logits"] = any(key.lower().startswith("aux") for key in state)
         model = models.get_model(name, num_classes=classes or 1000, **extra)
-        model.load_state_dict(state)
+        load_weights(model, state)
     else:
         model = models.get_model(name, weights=weights)
     if name in RESCALING:  # In training they would give a tuple.

@@ -26,8 +26,10 @@ def split_named(name: str) -> str | None:
 
 
 def spelled(label: object) -> str:
-    """Without what a spreadsheet or a file system adds: 1.0 and 1,00 are 1."""
+    """Without what a spreadsheet or a file system adds: 1.0, 1,00 and 1.0e+00 are 1."""
     text = " ".join(unicodedata.normalize("NFC", str(label)).split())
+    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+\d\d?", text) and (value := float(text)).is_integer():
+        return str(int(value))
     return re.sub(r"^(-?\d+)(\.0+|,00?)$", r"\1", text)
 
 

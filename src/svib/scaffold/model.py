@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from svib.backbones import bert
 from svib.backbones.base import check_fit, raw_inputs
 from svib.backbones.models import open_pretrained, pinned
 from svib.config.backbone import IDENTITY, PIXELS, BackboneConfig
@@ -70,7 +71,9 @@ def _for_texts(train: Examples, model: str, device: str) -> Fitted:
         max(32, enough), MOST_TOKENS[device], backbone.tokenize.max_tokens
     )
     check_fit(backbone, train, "--model")
-    first = backbone.starts_with_summary and not _is_sentence_encoder(model)
+    # In other frozen models, such as RoBERTa, the first token varies too little between texts.
+    is_bert = backbone.starts_with_summary and bert.layers(backbone.model)
+    first = is_bert and not _is_sentence_encoder(model)
     config = BackboneConfig(model=model, max_tokens=limit, pooling="first" if first else "mean")
     usual = train[np.argsort(np.abs(lengths - lengths.clip(max=limit).mean()))[:TRIED]]
     cut = (lengths > limit).mean()

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svib.arrays import Arrays, prefixed, section
-from svib.backbones.base import Backbone, Inputs
+from svib.backbones.base import Backbone, Inputs, load_weights
 from svib.config.backbone import FinetuneConfig
 from svib.tuning.miro import PACE, Miro
 
@@ -59,7 +59,7 @@ class Tuner:
         return {name: w.cpu().numpy().copy() for name, w in self.model.state_dict().items()}
 
     def set_weights(self, weights: Arrays) -> None:
-        self.model.load_state_dict({name: torch.from_numpy(w) for name, w in weights.items()})
+        load_weights(self.model, {name: torch.from_numpy(w) for name, w in weights.items()})
 
     def state(self) -> Arrays:
         """Without the oracle, which is the backbone before `restore`."""
