@@ -18,6 +18,7 @@ from timm.models import save_for_hf
 import svib
 from svib.cli import main
 from svib.config.params import load_params
+from svib.data.examples import Dataset
 from svib.errors import UserError
 from svib.scaffold.settings import task_name
 from svib.steps.check import check_task
@@ -173,6 +174,16 @@ def test_dvc_notices_each_change_to_the_images_and_the_model(tmp_path):
     assert "Skipped, as not an image of a known format: 1" in page
     assert stale(project) == []
 
+    predictions = svib.load_results("mes_photos_e", root=project).predictions
+    test = Dataset.load(project / "data/mes_photos_e/splits").splits["test"]
+    heads = svib.load_heads("mes_photos_e", root=project)
+    again = heads.predict([photos / file for file in test.values.files])["mle-seed0"]
+    assert list(again) == list(
+        predictions.query("head == 'mle-seed0' and split == 'test'")["prediction"]
+    )
+    with pytest.raises(UserError, match="did you mean mes_photos_e"):
+        svib.load_results("mes_photos", root=project)
+
     edited, other = photos / "dog/0.png", photos / "dog/1.png"
     for path, content in (
         (edited, other.read_bytes()),
@@ -197,6 +208,12 @@ def test_plugins_run_and_an_edit_recomputes_only_what_uses_it(tmp_path, arrays):
     assert re.search(r"\| gamma +\| +\| +\| +\| [12] +\|", output)
     results = svib.load_results("blobs", root=project)
     assert results.heads["noise_0.1_accuracy"].count() == 3
+    first = results.predictions.query("head == 'mle-seed0' and split == 'test'")[:20]
+    right = (first["prediction"] == first["label"]).mean()
+    assert results.heads["noise_0.1_clean"][0] == pytest.approx(right)
+    assert results.heads["worst_linf_0.1_n"].max() == 20
+    for line in ("clean, on these 20", "noise 20), and the", "whole budget of worst_linf_0.01"):
+        assert line in output
     assert {"focal", "vib", "mle"} == set(results.comparisons["a"])
     assert results.checks.query("check == 'large_budget_breaks'")["passed"].all()
     assert stale(project) == []

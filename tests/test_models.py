@@ -189,6 +189,7 @@ def test_a_models_own_code_is_never_run(tmp_path):
         ("image", "torchvision:resnet19", "torchvision has no classifier resnet19; did you mean"),
         ("image", "timm/not-fetched-yet", "that the network can be reached"),
         ("text", "someone/not-fetched-yet", "that the network can be reached"),
+        ("text", "resnet18", "it reads images, and the data is text"),
         ("image", BERT.model, "Name a timm model such as resnet18"),
     ],
 )

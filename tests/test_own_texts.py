@@ -185,6 +185,7 @@ def test_held_out_domains_leave_every_split_of_the_datas_own(tmp_path):
         ("a.csv", CSV + "x,rare\nX,rare\ny,rare\n", "'rare' is too small to split, with 2"),
         ("a.csv", CSV + "word " * 40_000 + ",1\n", "row 32 has 200,000 characters, over the limit"),
         ("a.csv", CSV + '"open" quote,1\n', "at row 32"),
+        ("a.csv", TABLE.assign(label=TEXTS).to_csv(), "check which column has the labels"),
         ("a.csv", CSV.encode("utf-16"), "is not UTF-8"),
         ("a.csv", "", "has no rows"),
         ("a.csv", TABLE.assign(split="A").to_csv(), "row 2 has the split 'A'"),

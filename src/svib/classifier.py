@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping
 from itertools import accumulate, groupby, pairwise
 from typing import Any, Self
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from svib.backbones.base import Backbone, Inputs
+from svib.errors import UserError
 from svib.heads.bank import Bank, Weights
 from svib.heads.sampling import expected, fresh, judged, rehearsed
 
@@ -24,9 +26,13 @@ class Classifier(nn.Module):
         self.expectation = expectation
         self.eval()
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        """Logits [batch, classes] of a list of strings, or of pixels in [0, 1] as
+    def forward(self, inputs: Inputs | NDArray[Any]) -> Tensor:
+        """Logits [batch, classes] of a list of strings, of features, or of pixels in [0, 1] as
         [batch, channels, height, width]."""
+        if isinstance(inputs, np.ndarray):
+            inputs = list(inputs) if inputs.dtype.kind in "OU" else torch.tensor(inputs)
+        if isinstance(inputs, Tensor) and inputs.ndim > 2 and not inputs.is_floating_point():
+            raise UserError("pixels should be floats from 0 to 1; divide them by 255")
         features = self.backbone(inputs)
         if self.expectation:
             return expected(rehearsed(self.head, features))[0]

@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
 from svib.bench.catalogue import CASES
@@ -14,6 +15,7 @@ DATA = "a folder of class folders, a .csv, .tsv, .jsonl, .parquet or .npz file, 
 
 def parser() -> ArgumentParser:
     root = ArgumentParser("svib", description="Tools around the svib pipeline, which DVC runs.")
+    root.add_argument("--version", action="version", version=f"svib {version('svib')}")
     commands = root.add_subparsers(dest="command", required=True)
 
     about = "write a project that is ready for `dvc repro`, on your data or for the default study"

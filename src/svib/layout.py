@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+from svib.config.section import choices
+from svib.errors import UserError
+
 # The head that is the backbone's own classifier.
 PRETRAINED = "pretrained"
 
@@ -25,3 +28,12 @@ class Layout:
         self.attacks = data / "attacks"
         self.work = data / "work"
         self.reports = root / "reports" / task
+
+
+def layout_of(task: str, root: str | Path) -> Layout:
+    """For a task that the user names, and that should have run."""
+    known = sorted(path.parent.name for path in Path(root).glob("reports/*/heads.csv"))
+    layout = Layout(task, Path(root))
+    if known and task not in known and not layout.heads.exists():
+        raise UserError(f"no task {task} has run there; run `dvc repro`, or {choices(task, known)}")
+    return layout

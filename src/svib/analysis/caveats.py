@@ -5,17 +5,27 @@ from typing import Any
 
 import pandas as pd
 
+from svib.analysis.outcomes import Outcome, worst_cases
 from svib.analysis.significance import ALPHA
 from svib.config.section import number
 from svib.heads.index import knobs_of
 from svib.heads.objectives import objective_label
 
+FEW_EXAMPLES = 100
+
 
 def caveats(
-    heads: pd.DataFrame, comparisons: pd.DataFrame, verdicts: list[dict[str, Any]]
+    heads: pd.DataFrame,
+    comparisons: pd.DataFrame,
+    verdicts: list[dict[str, Any]],
+    attacks: list[Outcome],
+    deciding: str | None,
 ) -> list[str]:
+    """`deciding` is the attack that selected the settings, or None."""
     tuned = heads[heads[knobs_of(heads)].notna().any(axis=1)]
-    notes = [*_too_few_seeds(comparisons, verdicts), *_edges(tuned)]
+    notes = [*_too_few_seeds(comparisons, verdicts), *_of_attacks(attacks), *_edges(tuned)]
+    if deciding is None and tuned["setting"].nunique() > tuned["objective"].nunique():
+        notes.append("Clean accuracy selected the settings, which favours weak bottlenecks.")
     budgets = tuned.groupby("objective", sort=False)["setting"].nunique()
     if budgets.nunique() > 1:
         counts = ", ".join(f"{objective_label(str(name))} {n}" for name, n in budgets.items())
@@ -47,12 +57,27 @@ def _too_few_seeds(comparisons: pd.DataFrame, verdicts: list[dict[str, Any]]) ->
     return notes
 
 
+def _of_attacks(attacks: list[Outcome]) -> list[str]:
+    notes, direct = [], [attack for attack in attacks if attack.access != "transfer"]
+    counts = {attack.family: attack.records["example"].nunique() for attack in direct}
+    if few := [f"{name} {count}" for name, count in counts.items() if count < FEW_EXAMPLES]:
+        notes.append(
+            f"Few examples were attacked ({', '.join(few)}), and the deviation over seeds leaves "
+            "their luck out. Raise `examples` before you quote a number."
+        )
+    searched = {(attack.norm, attack.budget) for attack in direct if attack.access == "iterative"}
+    if weak := [c.name for c in worst_cases(attacks) if (c.norm, c.budget) not in searched]:
+        notes.append(f"No iterative attack used the whole budget of {', '.join(weak)}; add one.")
+    return notes
+
+
 def _edges(tuned: pd.DataFrame) -> list[str]:
     edges = []
     for objective, rows in tuned.groupby("objective", sort=False):
         for knob in knobs_of(rows) if rows["selected"].any() else ():
             value = rows[knob][rows["selected"]].iloc[0]
-            if value == rows[knob].max() or 0 != value == rows[knob].min():
+            lowest, highest = rows[knob].min(), rows[knob].max()
+            if lowest < highest and (value == highest or 0 != value == lowest):
                 edges.append(f"{objective_label(str(objective))} {knob} {number(value)}")
     if not edges:
         return []

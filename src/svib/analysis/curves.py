@@ -39,7 +39,7 @@ def _curves(attacks: list[Outcome]) -> Iterator[Curve]:
         for attack in bounded:
             lines.setdefault(attack.family, {})[attack.budget] = attack.standing()
         for name, grids in lines.items():
-            if len(grids) > 1:
+            if len(grids) > (name != "worst case"):
                 widest = max(bounded, key=lambda attack: attack.records["example"].nunique())
                 clean = widest.standing(limit=-1)
                 yield name, f"epsilon ({norm})", "accuracy", {0.0: clean} | grids

@@ -100,13 +100,19 @@ def _paired_test(contest: Contest, heads: list[str]) -> tuple[float, Contest, fl
 
 
 def _probe(probe: Outcome, heads: list[str]) -> dict[str, tuple[bool, str]]:
-    left = probe.standing().loc[heads].to_numpy().mean()
-    detail = f"With all but no limit on its budget, the attack left {left:.0%} accuracy."
+    standing = probe.standing().loc[heads]
+    left, attack = standing.to_numpy().mean(), "DeepWordBug" if probe.norm == "edits" else "PGD"
+    detail = (
+        f"With an almost unlimited budget, {attack} left {left:.0%} accuracy on "
+        f"{standing.shape[1]} examples, where {ALLOWED_SHARE:.0%} is allowed."
+    )
+    if left > ALLOWED_SHARE:
+        detail += " So the search can get stuck, and other results may be too high."
     found = {"large_budget_breaks": (left <= ALLOWED_SHARE, detail)}
     records = probe.records[probe.records["head"].isin(heads) & probe.records["distance"].notna()]
     if probe.norm == "linf" and len(records):
         gradient = records["clean_gradient"]
         flat = 1 - ((gradient > 0) & (gradient < math.inf)).mean()
-        detail = f"The gradient was zero or not finite at {flat:.0%} of the clean images."
+        detail = f"The gradient was zero or not finite at {flat:.0%} of the clean inputs."
         found["gradients_do_not_vanish"] = flat <= ALLOWED_SHARE, detail
     return found

@@ -64,6 +64,11 @@ def count_column(measure: str) -> str:
     return f"{attack}_n" if kind == "accuracy" else f"{attack}_attacked_n"
 
 
+def baseline_column(measure: str) -> str:
+    """The column of `heads.csv` for clean accuracy on the examples of an attack's accuracy."""
+    return measure.removesuffix("_accuracy") + "_clean"
+
+
 def measures(predictions: pd.DataFrame, attacks: pd.DataFrame | None = None) -> dict[str, Measure]:
     """Every measure, by its column of `heads.csv`."""
     right = (predictions["prediction"] == predictions["label"]).astype(float)
@@ -120,3 +125,14 @@ def head_table(index: pd.DataFrame, measured: dict[str, Measure]) -> pd.DataFram
         columns[name] = measure.by_head()
         columns[count_column(name)] = measure.values.count(axis=1).astype("Int64")
     return index.join(pd.DataFrame(columns), on="head")
+
+
+def baselines(measured: dict[str, Measure]) -> pd.DataFrame:
+    """By head. An attack takes only some examples, which may be easier or harder than the rest."""
+    right, columns = measured["test_accuracy"].values, {}
+    for name, measure in measured.items():
+        on_test = name not in CLEAN and not name.startswith("val_")
+        if on_test and name.endswith("_accuracy") and not name.endswith("_transfer_accuracy"):
+            same = right.reindex_like(measure.values).where(measure.values.notna())
+            columns[baseline_column(name)] = same.mean(axis=1)
+    return pd.DataFrame(columns)

@@ -84,6 +84,8 @@ def _worst_case(attacks: list[Outcome], norm: str, budget: float) -> WorstCase:
     # Only heads that faced all of them compare fairly, and only on examples that the strong
     # attacks took: the rest would stand for want of an attempt.
     strong = [attack for attack in inside if attack.access == "iterative"] or inside
+    if all(attack.budget < budget for attack in strong):
+        strong += [attack for attack in inside if attack.budget == budget]
     heads = reduce(pd.Index.intersection, (grids[attack].index for attack in inside))
     examples = reduce(pd.Index.intersection, (grids[attack].columns for attack in strong))
     aligned = (grid.reindex(index=heads, columns=examples, fill_value=1) for grid in grids.values())

@@ -10,7 +10,7 @@ import pandas as pd
 from svib.analysis.caveats import caveats
 from svib.analysis.curves import curves
 from svib.analysis.masking import masking_checks
-from svib.analysis.measures import CLEAN, head_table, measures
+from svib.analysis.measures import CLEAN, baselines, head_table, measures
 from svib.analysis.outcomes import Outcome, outcomes
 from svib.analysis.selection import select
 from svib.analysis.significance import compare
@@ -37,6 +37,7 @@ def write_tables(
     heads.insert(len(index.columns), "selected", select(heads, deciding))
     on_test = predictions[predictions["split"] == "test"]
     heads = heads.join(on_test.groupby("head")[list(INFORMATION)].mean(), on="head")
+    heads = heads.join(baselines(measured), on="head")
     if kept is not None:
         heads.loc[heads["head"] == PRETRAINED, KEPT] = kept
     comparisons, claims = compare(heads, measured), verdicts(heads, measured, attacks)
@@ -48,7 +49,7 @@ def write_tables(
     write_csv(folder / "plots" / "training.csv", training_curves(heads, training))
     _write_json(folder / "metrics.json", headline(heads, attacks))
     _write_json(folder / "checks.json", masking_checks(heads, records))
-    notes = caveats(heads, comparisons, claims)
+    notes = caveats(heads, comparisons, claims, attacks, deciding)
     _write_json(folder / "verdict.json", {"claims": claims, "caveats": notes})
 
 

@@ -15,6 +15,7 @@ from svib.config.faults import validated
 from svib.config.memory import AttackCall, TrainCall
 from svib.config.section import choices
 from svib.data.examples import Examples
+from svib.data.pictures import Framing
 from svib.devices import resolve_device
 from svib.errors import UserError
 from svib.heads.bank import Bank, Weights
@@ -23,6 +24,11 @@ from svib.heads.training import TrainingSet, train_grid
 from svib.precision import computing_in
 
 Functions = Mapping[str, Callable[..., Any]]
+FORMS = {
+    "text": "a list of strings",
+    "features": "an array [examples, width]",
+    "image": "an array of images, as uint8 or from 0 to 1",
+}
 FIRST_LAYERS = ("hidden0", "mean", "classifier")
 
 
@@ -34,10 +40,16 @@ class Heads:
     """
 
     def __init__(
-        self, backbone: Backbone, weights: Mapping[str, Weights], index: pd.DataFrame, inputs: str
+        self,
+        backbone: Backbone,
+        weights: Mapping[str, Weights],
+        index: pd.DataFrame,
+        inputs: str,
+        framing: Framing | None = None,
     ) -> None:
         self.table = index.set_index("head")
         self._backbone, self._weights, self._inputs = backbone, dict(weights), inputs
+        self._framing = framing
 
     def only(self, names: str | Sequence[str]) -> "Heads":
         """The heads with these names."""
@@ -46,7 +58,13 @@ class Heads:
             if name not in self._weights:
                 raise UserError(f"no sound head is named {name}; {choices(name, self._weights)}")
         weights = {name: self._weights[name] for name in names}
-        return Heads(self._backbone, weights, self.table.loc[names].reset_index(), self._inputs)
+        return Heads(
+            self._backbone,
+            weights,
+            self.table.loc[names].reset_index(),
+            self._inputs,
+            self._framing,
+        )
 
     def classifier(self, name: str) -> Classifier:
         """One head with the backbone, as a module that gives logits."""
@@ -87,7 +105,7 @@ class Heads:
             raise UserError(f"labels should be classes from 0 to {panel.classes - 1}")
         given = {"inputs": self._inputs, "classes": panel.classes, "attacks": attacks}
         call = validated(AttackCall, given, {"attack": plugins or {}})
-        mle = self.table.index[self.table["objective"] == "mle"]
+        mle = list(self.table.index[self.table["objective"] == "mle"]) if len(panel) > 1 else []
         with computing_in("float32"), torch.enable_grad():
             parts = [evaluate(n, c, panel, examples, n, mle) for n, c in call.attacks.items()]
         records = pd.concat(parts, ignore_index=True)
@@ -95,9 +113,11 @@ class Heads:
         return records.assign(robust=right.all(axis=1))
 
     def _examples(self, inputs: Any, labels: Any = None) -> Examples:
-        examples = as_examples(inputs, labels)
+        examples = as_examples(inputs, labels, self._framing)
         if examples.inputs != self._inputs:
-            raise UserError(f"these heads read inputs of the kind {self._inputs}; pass such")
+            raise UserError(
+                f"these heads cannot read {examples.inputs}; pass {FORMS[self._inputs]}"
+            )
         first = next(iter(self._weights.values()))
         width = next(len(first[f"{n}_weight"]) for n in FIRST_LAYERS if f"{n}_weight" in first)
         if (found := features_of(self._backbone, examples[:1]).shape[1]) != width:

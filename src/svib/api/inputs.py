@@ -1,6 +1,7 @@
 """The user's arrays, lists and modules as the pipeline's examples and backbones."""
 
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from svib.backbones.plain import IdentityBackbone
 from svib.config.backbone import BackboneConfig
 from svib.data.examples import Examples
 from svib.data.own.numeric import as_values, channels_first
+from svib.data.photos import Photos
+from svib.data.pictures import Framing
 from svib.errors import UserError
 
 
@@ -46,10 +49,13 @@ def as_backbone(model: str | nn.Module | None, inputs: str) -> Backbone:
     return open_pretrained(inputs, BackboneConfig(model=model))
 
 
-def as_examples(inputs: Any, labels: Any = None) -> Examples:
-    """Images in floats keep their exact values."""
+def as_examples(inputs: Any, labels: Any = None, framing: Framing | None = None) -> Examples:
+    """Images in floats keep their exact values. With `framing`, strings are image files."""
     array = _array(inputs)
-    if array.ndim > 2 and array.dtype.kind == "f":
+    values: Any
+    if framing and array.ndim == 1 and len(array):
+        values = Photos("", np.array([str(Path(f).absolute()) for f in array], object), framing)
+    elif array.ndim > 2 and array.dtype.kind == "f":
         if not 0 <= array.min() <= array.max() <= 1:
             raise UserError("pixels should be uint8, or floats from 0 to 1; undo any normalisation")
         values = channels_first(array.astype(np.float32), "inputs")

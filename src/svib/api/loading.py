@@ -9,11 +9,12 @@ from svib.api.heads import Heads
 from svib.backbones.stored import load_backbone
 from svib.classifier import Classifier
 from svib.config.section import choices
+from svib.data.examples import stored_framing
 from svib.errors import UserError
 from svib.formats import read_manifest
 from svib.heads.index import read_index
 from svib.heads.stored import load_head
-from svib.layout import Layout
+from svib.layout import Layout, layout_of
 
 
 def load_heads(
@@ -27,14 +28,14 @@ def load_heads(
 
     `root` is the project's folder.
     """
-    return _load(Layout(task, Path(root)), heads, torch.device(device), portable=False)
+    return _load(layout_of(task, root), heads, torch.device(device), portable=False)
 
 
 def load_classifier(
     task: str, head: str, *, root: str | Path = ".", device: str | torch.device = "cpu"
 ) -> Classifier:
     """One head on its frozen backbone, as a module that can be exported."""
-    loaded = _load(Layout(task, Path(root)), [head], torch.device(device), portable=True)
+    loaded = _load(layout_of(task, root), [head], torch.device(device), portable=True)
     return loaded.classifier(head)
 
 
@@ -55,4 +56,5 @@ def _load(
         {name: load_head(paths.heads, name) for name in names},
         index.loc[names].reset_index(),
         read_manifest(paths.backbone)["inputs"],
+        stored_framing(read_manifest(paths.splits)) if paths.splits.exists() else None,
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from svib.formats import existing, read_csv, read_manifest, read_records
-from svib.layout import Layout
+from svib.layout import Layout, layout_of
 from svib.records import load_attacks
 
 
@@ -58,4 +58,4 @@ class Results:
 
 def load_results(task: str, *, root: str | Path = ".") -> Results:
     """Of the last run of `task` in the project at `root`."""
-    return Results(Layout(task, Path(root)))
+    return Results(layout_of(task, root))

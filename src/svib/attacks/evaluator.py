@@ -170,4 +170,6 @@ def _checked(
         problem = f"an input at distance {distance.max():.6g}, over its budget of {budget.limit:g}"
     else:
         return distance.numpy()
-    raise UserError(f"the attack {name} proposed {problem}; change its options")
+    raise UserError(
+        f"the attack {name} proposed {problem}; mend its options, or its code if it is yours"
+    )

@@ -35,11 +35,15 @@ def open_pretrained(inputs: str, config: BackboneConfig) -> Backbone:
             return ImageBackbone.pretrained(_in_full(inputs, config))
     except Exception as error:  # The libraries answer a wrong model with errors of any type.
         raise UserError(
-            f"cannot load {config.model} as a backbone: {_why(inputs, error)}"
+            f"cannot load {config.model} as a backbone: {_why(inputs, config.model, error)}"
         ) from error
 
 
-def _why(inputs: str, error: Exception) -> str:
+def _why(inputs: str, model: str, error: Exception) -> str:
+    import timm
+
+    if inputs == "text" and (model.startswith(("timm/", TORCHVISION)) or timm.is_model(model)):
+        return f"it reads images, and the data is text; name {KINDS[inputs]} or a folder with one"
     said = str(error).lower()
     cause: BaseException | None = error
     while cause:

@@ -68,5 +68,7 @@ def _read_runs(repo: Any, name: str, revision: str) -> dict[str, Run]:
             made = section("finetune", task, "backbone"), section("prepare", task, "data")
             runs[task] = Run(name, pd.read_csv(BytesIO(heads)), *made)
     if not runs:
-        raise UserError(f"{name} has no reports/<task>/heads.csv; run `dvc repro` and commit")
+        raise UserError(
+            f"{name} holds no results; run `dvc repro`, `git add --all` and `git commit`"
+        )
     return runs

@@ -67,8 +67,9 @@ def _params_for(folder: Path, data: str, model: str | None, options: dict[str, A
     while any(path.exists() for path in (root / "data" / name, Layout(name, root).reports)):
         name += "_study"
     attacks = " and ".join(f"{kind} on {a['examples']}" for kind, a in task["attacks"].items())
-    print(f"\nThe task {name} uses {found.backbone['model']}. {found.remark}".rstrip())
-    print(f"Sized for a first run on this {device} device: {attacks} test examples.")
+    print(f"\nThe task is named {name}, and its backbone is {found.backbone['model']}.")
+    print(*filter(None, [found.remark]), f"It attacks with {attacks} test examples.")
+    print(f"That suits a first run on this {device} device; `svib plan` gives its time and disk.")
     return params_text(name, task)
 
 

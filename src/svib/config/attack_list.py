@@ -22,7 +22,7 @@ from svib.config.section import (
     NAME_RULE,
     BadKey,
     Section,
-    choices,
+    or_plugin,
     plugins,
 )
 
@@ -59,7 +59,7 @@ def _with_kinds(attacks: Any, info: ValidationInfo) -> Any:
         if kind in own:
             filled[name] |= {"kind": "own", "function": own[kind]}
         elif kind not in KINDS:
-            raise BadKey(key, f"no attack is of the kind {kind}; {choices(kind, [*KINDS, *own])}")
+            raise BadKey(key, f"no attack is of the kind {kind}; {or_plugin(kind, [*KINDS, *own])}")
     return filled
 
 

@@ -21,6 +21,7 @@ from svib.config.section import (
     NonNegative,
     Section,
     Seed,
+    or_plugin,
     plugins,
     refuse_unknown,
 )
@@ -32,7 +33,7 @@ MOST_HEADS, MOST_SEEDS = 10_000, 200
 WORD = re.compile(r"[a-z][a-z0-9_]*")
 TAKEN = re.compile(
     r"head|objective|seeds?|setting|failed|selected|epoch|(entropy_given|xz|zy|information)_.*"
-    r"|.*_(n|accuracy|retained|success|distance|queries|likelihood|error)"
+    r"|.*_(n|clean|accuracy|retained|success|distance|queries|likelihood|error)"
 )
 
 Values = Annotated[tuple[NonNegative, ...], LISTED, DISTINCT]
@@ -61,6 +62,9 @@ class GridConfig(Section):
             return handler(given)
         if "mle" in given:
             raise BadKey("mle", "has no settings and is always trained; remove this key")
+        for name in given:
+            if name not in (known := cls.known_keys(info)):
+                raise BadKey(str(name), f"unknown key; {or_plugin(name, known)}")
         own = {
             name: _own_objective(name, function, given[name])
             for name, function in sorted(plugins(info, "loss").items())

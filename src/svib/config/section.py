@@ -47,6 +47,13 @@ def plugins(info: ValidationInfo, function: str) -> Mapping[str, Any]:
     return dict((info.context or {}).get(function, {}))
 
 
+def or_plugin(name: object, known: Collection[str]) -> str:
+    """The cure for a name that may also be meant for a plugin."""
+    if (cure := choices(name, known)).endswith("?"):
+        return cure
+    return f"{cure}, or write plugins/{name}.py (and `git add` it, for a queued experiment)"
+
+
 def number(value: float) -> str:
     """A setting's value as it appears in names: short, and never the same for two values."""
     return repr(float(value)).removesuffix(".0")

@@ -62,6 +62,11 @@ class Examples:
         return np.asarray(self.values)
 
 
+def stored_framing(manifest: dict[str, Any]) -> Framing | None:
+    keys = {key: value for key, value in manifest.get("photos", {}).items() if key != "folder"}
+    return Framing(**keys) if keys else None
+
+
 @dataclass(frozen=True)
 class Dataset:
     """`notes` say what reading left out."""
@@ -103,11 +108,10 @@ class Dataset:
             table = read_records(folder / f"{name}.parquet")
             if manifest["inputs"] == "text":
                 values = table["text"].to_numpy(object)
-            elif "photos" in manifest:
+            elif framing := stored_framing(manifest):
                 files = table["file"].to_numpy(object)
                 digests = dict(zip(files, table["digest"], strict=True))
-                framing = dict(manifest["photos"])
-                values = Photos(framing.pop("folder"), files, Framing(**framing), digests)
+                values = Photos(manifest["photos"]["folder"], files, framing, digests)
             else:
                 values = np.load(folder / f"{name}.npy", mmap_mode="r")
             splits[name] = Examples(table["example"].to_numpy(), table["label"].to_numpy(), values)

@@ -120,11 +120,16 @@ class _Splitter:
             return examples[:amount], examples[amount:]
         sizes = np.bincount(examples.labels, minlength=len(self._corpus.classes))
         if spare and len(small := self._classes[sizes[self._classes] <= spare]):
+            many = 2 * len(small) > len(self._classes) > 10
             raise UserError(
                 f"{self._key}: the class {self._corpus.classes[small[0]]!r} is too small to split, "
                 f"with {sizes[small[0]]} distinct of the {spare + 1} examples that it needs"
                 + f" (as are {len(small) - 1} other classes)" * (len(small) > 1)
-                + "; add examples, or remove the class"
+                + (
+                    "; check which column has the labels"
+                    if many
+                    else "; add examples, or remove it"
+                )
             )
         share = USUAL_SHARE if isinstance(amount, str) else amount
         counts = np.rint(share * sizes).clip(1, sizes - spare)

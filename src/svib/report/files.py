@@ -29,7 +29,7 @@ from svib.report.training import training_figure
 FORMS: dict[str, Callable[[Table], str]] = {"md": as_markdown, "tex": as_latex}
 LINKS = {
     "curves": "Robustness against the attack's budget",
-    "sweep": "Accuracy and robustness of each setting",
+    "sweep": "Each setting, on the measures that all of them have",
     "frontier": "Accuracy against robustness",
     "information": "The information plane",
 }
@@ -47,6 +47,8 @@ def write_report(task: str, paths: Layout) -> str:
             for name, figure in _figures(results, paths, dataset).items()
         }
         examples = {} if dataset.inputs == "features" else dict(_examples(results, paths, dataset))
+    if not examples:  # DVC warns of an empty output.
+        (folder / "examples" / "none.txt").write_bytes(b"There is no success to show.\n")
     numbers = tables(results)
     for name, table in numbers.items():
         _write(table, folder / "tables" / name, FORMS)

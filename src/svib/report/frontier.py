@@ -22,7 +22,9 @@ def frontier_figure(results: Results) -> Figure:
         axes.set(xlabel="clean accuracy", ylabel="accuracy under attack")
         axes.set_title(f"{measure_label(measure)}\n{count} test examples")
     shared_legend(figure)
-    figure.suptitle(f"{results.task}: each setting's mean and standard deviation over seeds")
+    figure.suptitle(
+        f"{results.task}: each attacked setting's mean and standard deviation over seeds"
+    )
     return figure
 
 

@@ -1,12 +1,12 @@
 """How objectives and measures are named and coloured, the same in every figure and table."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import cycle
 
 import pandas as pd
 
-from svib.analysis.measures import count_column
+from svib.analysis.measures import baseline_column, count_column
 from svib.config.section import number
 from svib.heads.index import knobs_of
 from svib.heads.objectives import OBJECTIVES, objective_label
@@ -55,6 +55,17 @@ def example_count(heads: pd.DataFrame, measure: str) -> str:
     """The measure's denominator, as a range where it differs between heads."""
     counts = heads[count_column(measure)].dropna()
     return "-".join(dict.fromkeys(f"{n:,.0f}" for n in (counts.min(), counts.max())))
+
+
+def with_baselines(heads: pd.DataFrame, measures: list[str]) -> Iterator[tuple[str, str, str]]:
+    """A label, a count and a column for each measure. Before those on other examples than the
+    last comes clean accuracy on them, which is what they have fallen from."""
+    shown = example_count(heads, "test_accuracy")
+    for measure in measures:
+        count, baseline = example_count(heads, measure), baseline_column(measure)
+        if baseline in heads and count != shown:
+            yield f"clean, on these {count}", (shown := count), baseline
+        yield measure_label(measure), count, measure
 
 
 def mean_and_deviation(values: pd.Series, sign: str = "±") -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from svib.config.section import number
 from svib.heads.index import knobs_of
 from svib.heads.objectives import objective_label
-from svib.report.style import example_count, mean_and_deviation, measure_label
+from svib.report.style import mean_and_deviation, with_baselines
 from svib.report.text import text_table
 
 
@@ -41,7 +41,7 @@ def _results(selected: pd.DataFrame, measures: list[str]) -> list[list[str]]:
     for knob in knobs_of(selected):
         values = [seeds[knob].iloc[0] for seeds in groups.values()]
         rows.append([knob, "", *("" if math.isnan(v) else number(v) for v in values)])
-    for measure in measures:
-        cells = (mean_and_deviation(seeds[measure], "+-") for seeds in groups.values())
-        rows.append([measure_label(measure), example_count(selected, measure), *cells])
+    for label, count, column in with_baselines(selected, measures):
+        cells = (mean_and_deviation(seeds[column], "+-") for seeds in groups.values())
+        rows.append([label, count, *cells])
     return rows

@@ -51,7 +51,12 @@ def sweep_figure(task: str, heads: pd.DataFrame, measures: list[str]) -> Figure:
         axes.set_title(f"{measure_label(measure)}\n{count} test examples")
     figure.suptitle(
         f"{task}: mean and standard deviation over seeds ({heads['seed'].nunique()}).\n"
-        "Higher is better. Each column has its own scale."
+        "Higher is better."
+        + (
+            " Each column has its own scale."
+            if len(measures) > 1
+            else "\nNo attack took all heads."
+        )
     )
     return figure
 

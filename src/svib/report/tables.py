@@ -7,7 +7,7 @@ from svib.heads.objectives import objective_label
 from svib.records import INFORMATION
 from svib.report.markup import Cell, Span, Table
 from svib.report.results import Results
-from svib.report.style import example_count, mean_and_deviation, measure_label, setting_label
+from svib.report.style import mean_and_deviation, measure_label, setting_label, with_baselines
 
 INFORMATION_LABELS = ["I(X;Z), at most", "I(Z;Y), at least", "H(Ỹ|Y)", "H(Ỹ|Z)"]
 UNDER = {"paper": "paper's", "worst_case": "worst case"}
@@ -57,12 +57,8 @@ def _claims(results: Results) -> Table:
 def _selected(results: Results) -> Table:
     groups = [rows for _, rows in results.selected.groupby("objective", sort=False)]
     rows: list[list[Cell]] = [
-        [
-            measure_label(measure),
-            example_count(results.selected, measure),
-            *(mean_and_deviation(seeds[measure]) for seeds in groups),
-        ]
-        for measure in results.measures
+        [label, count, *(mean_and_deviation(seeds[column]) for seeds in groups)]
+        for label, count, column in with_baselines(results.selected, results.measures)
     ]
     caption = "Selected settings on test data: mean and standard deviation over seeds."
     return Table(caption, ["", "examples", *(setting_label(g) for g in groups)], rows)

@@ -40,7 +40,7 @@ def fitted(corpus: Corpus, train: Examples, model: str | None, device: str) -> F
     if inputs == "features":
         if model not in (None, IDENTITY):
             raise UserError("--model: the data is features already; leave it out")
-        return Fitted({"model": IDENTITY}, {}, 0)
+        return Fitted({"model": IDENTITY}, {}, 0, remark="The features are used as they are.")
     model = USUAL[inputs] if model is None else model
     if model and (folder := Path(model).expanduser()).is_dir():
         model = str(folder.resolve())

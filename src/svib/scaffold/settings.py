@@ -90,8 +90,8 @@ def _attacks(splits: dict[str, Examples], model: Fitted, device: str) -> dict[st
     else:
         least = _least_epsilon(splits["train"], model)
         kinds = {
-            "fgs": ({"epsilon": [least, 2 * least, 4 * least]}, 1, 4),
-            "pgd": ({"epsilon": [least], "steps": 10}, 1, 16),
+            "fgs": ({"epsilon": [least, 2 * least, 4 * least], "keep": 2}, 1, 4),
+            "pgd": ({"epsilon": [least], "steps": 10, "keep": 2}, 1, 16),
         }
     passes = BUDGET[device] / len(kinds) / (model.operations + OVERHEAD[device])
 
