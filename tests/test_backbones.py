@@ -17,11 +17,10 @@ from transformers import (
 
 from svib.backbones.base import check_fit, raw_inputs
 from svib.backbones.image import ImageBackbone, resize
+from svib.backbones.models import open_pretrained, pinned
 from svib.backbones.stored import (
     WEIGHTS,
     load_backbone,
-    open_pretrained,
-    pinned,
     weights_bytes,
     write_settings,
 )
@@ -134,7 +133,7 @@ def test_fine_tuning_images_moves_weights_but_not_batch_statistics(digits):
 
 @pytest.mark.parametrize("inputs", ["image", "text"])
 def test_a_folder_that_is_no_model_gets_one_line(tmp_path, inputs):
-    with pytest.raises(UserError, match=r"^cannot load [^\n]+params\.yaml[^\n]+$"):
+    with pytest.raises(UserError, match=r"^cannot load [^\n]+or a folder with one[^\n]+$"):
         open_pretrained(inputs, BackboneConfig(model=str(tmp_path)))
 
 
@@ -152,7 +151,13 @@ def test_a_size_too_small_for_the_model_is_refused(inception, digits, monkeypatc
 @pytest.mark.parametrize("task", ["digits", "reviews"])
 def test_a_model_without_a_revision_is_pinned_to_a_commit(task):
     config = DEFAULTS[task].backbone
-    assert pinned(config.model_copy(update={"revision": None})) == config
+    assert (
+        pinned(
+            {"digits": "image", "reviews": "text"}[task],
+            config.model_copy(update={"revision": None}),
+        )
+        == config
+    )
 
 
 def test_a_published_text_classifier_is_taken_by_its_labels_names(tmp_path, tokenizer):

@@ -1,13 +1,18 @@
 """Format 1, spelled out by hand. What a release has stored must keep opening."""
 
 import json
+from hashlib import sha256
 
+import numpy as np
+import pandas as pd
 import pytest
 import timm
 import torch
+from PIL import Image
 from safetensors.torch import save_file
 
 import svib
+from svib.data.examples import Dataset
 
 
 def test_a_format_1_classifier_opens(tmp_path):
@@ -41,3 +46,17 @@ def test_a_format_1_classifier_opens(tmp_path):
     expected = affine("classifier", affine("mean", affine("hidden0", features).relu()))
     logits = svib.load_classifier("task", "h", root=tmp_path)(pixels)
     assert logits.numpy() == pytest.approx(expected.detach().numpy(), abs=1e-4)
+
+
+def test_format_1_splits_of_photos_open(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (4, 4, 3), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    photos = {"folder": str(tmp_path), "size": 4, "upright": True}
+    manifest = {"format": 1, "inputs": "image", "classes": ["a"], "photos": photos}
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    digest = sha256((tmp_path / "a.png").read_bytes()).hexdigest()[:32]
+    table = pd.DataFrame({"example": [0], "label": [0], "file": ["a.png"], "digest": [digest]})
+    table.attrs["format"] = 1
+    for name in ("train", "val", "test"):
+        table.to_parquet(tmp_path / f"{name}.parquet")
+    assert np.array_equal(Dataset.load(tmp_path).splits["test"].values, [pixels.transpose(2, 0, 1)])

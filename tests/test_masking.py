@@ -83,7 +83,7 @@ def test_a_sound_model_passes_every_check(checks):
         ("step", "black_box_does_not_win", "where pgd_0.2 left 100%"),
         ("step", "transfer_does_not_win", "_transfer left 0%"),
         ("step", "large_budget_breaks", "left 100% accuracy"),
-        ("step", "gradients_do_not_vanish", "at 100% of the clean images"),
+        ("step", "gradients_do_not_vanish", "at 100% of the clean inputs"),
     ],
 )
 def test_a_broken_model_trips_the_check(checks, model, check, detail):

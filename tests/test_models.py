@@ -17,6 +17,7 @@ from safetensors.torch import load_file, save_file
 from timm.models import save_for_hf
 from torch.testing import assert_close
 
+from svib.backbones.base import check_fit
 from svib.backbones.models import open_pretrained, pinned
 from svib.config.backbone import BackboneConfig
 from svib.data.corpus import Corpus
@@ -129,8 +130,8 @@ def test_init_chooses_the_pooling_that_a_model_needs(tmp_path, tokenizer, kind, 
         == pooling
     )
     if kind == "decoder":
-        with pytest.raises(UserError, match="needs pooling: mean"):
-            opened("text", tmp_path)
+        with pytest.raises(UserError, match="the same features; set pooling: mean"):
+            check_fit(opened("text", tmp_path), train, "backbone")
 
 
 def test_missing_weights_are_not_filled_at_random(tmp_path, tokenizer):

@@ -122,6 +122,7 @@ def test_copies_are_reported_and_never_train(tmp_path, capsys):
     )
     saved(tmp_path, "test.csv", TABLE[24:].to_csv())
     saved(tmp_path, "notes.md", "Not data")
+    saved(tmp_path, "figures/a.png", "")
     found = inspected(tmp_path)
     assert found["copies"] == {
         "repeated": ["review 0", "review 1"],
@@ -129,7 +130,7 @@ def test_copies_are_reported_and_never_train(tmp_path, capsys):
         "leaked": ["review 20"],
     }
     assert (found["in_train_and_test"], found["splits"]["test"]) == (1, 6)
-    assert [entry["name"] for entry in found["skipped"]] == ["notes.md"]
+    assert [entry["name"] for entry in found["skipped"]] == ["figures/a.png", "notes.md"]
     splits = pairs(tmp_path)
     assert sorted(splits["train"] + splits["val"]) == expected(TABLE[:24].drop(8))
     main(["inspect", str(tmp_path)])

@@ -96,7 +96,7 @@ def test_dvcs_plot_has_the_reports_colours():
     template = json.loads((ROOT / "stages/training.vl.json").read_bytes())
     scale = template["spec"]["encoding"]["color"]["scale"]
     colours = dict(zip(scale["domain"], scale["range"], strict=True))
-    assert colours == {name: COLOURS[name] for name in OBJECTIVES}
+    assert colours == {name: COLOURS[name] for name in OBJECTIVES} | {"your own": "#882255"}
     assert len(set(COLOURS.values())) == len(COLOURS)
 
 

@@ -142,7 +142,7 @@ def test_a_run_that_is_killed_again_and_again_ends_in_the_same_reports(finished,
     ("arguments", "message"),
     [
         (["nowhere"], r"nowhere.*name a commit"),
-        (["HEAD~1"], "HEAD~1 has no reports"),
+        (["HEAD~1"], "HEAD~1 holds no results"),
         (["HEAD", "--task", "review"], "did you mean reviews"),
     ],
 )

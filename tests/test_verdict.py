@@ -134,19 +134,22 @@ def test_comparisons_test_the_selected_settings_both_ways():
     assert 0 < win["low"] < win["difference"] < win["high"] == -loss["low"]
 
 
-def notes(heads, winners):
+def notes(heads, winners, deciding="fgs"):
     heads, measure = study(np.random.default_rng(0), heads)
     heads["selected"] = heads["setting"].isin(["mle", *winners])
     claims = [
         dict.fromkeys(["paper", "worst_case"], judge(c, heads, {"m": measure})) for c in CLAIMS
     ]
-    return " ".join(caveats(heads, compare(heads, {"test_accuracy": measure}), claims))
+    return " ".join(
+        caveats(heads, compare(heads, {"test_accuracy": measure}), claims, [], deciding)
+    )
 
 
 def test_caveats_speak_only_when_they_apply():
     one_knob = index().assign(**{"lambda": lambda rows: rows["lambda"] * rows["beta"]})
     middle = ["vib-beta2", "vceb-rho2", "svib-beta2-lambda1"]
-    assert notes(one_knob, middle) == ""
+    assert notes(one_knob, middle) == notes(index(), middle) == ""
+    assert notes(one_knob, middle, None).startswith("Clean accuracy selected the settings")
     assert notes(one_knob, ["vib-beta3", *middle[1:]]).endswith("may do better: VIB beta 3.")
     assert notes(index(seeds=3), middle).count("Too few seeds") == 2
     assert "unequal (VIB 2, VCEB 3, SVIB 3)" in notes(index(vib={"beta": [1, 2]}), middle)

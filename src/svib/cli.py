@@ -27,6 +27,8 @@ def parser() -> ArgumentParser:
         help="a timm model, torchvision:NAME, a Hugging Face text encoder, or a folder with one "
         "(default: ResNet-18 or DistilBERT)",
     )
+    about = "read a text model's pytorch_model.bin, as tensors only"
+    init.add_argument("--allow-bin", action="store_true", help=about)
     _reading_options(init)
 
     about = "show how data is read: classes, splits, duplicates and what is skipped"

@@ -135,14 +135,15 @@ def train_heads(
     *,
     train: Mapping[str, Any],
     head: Mapping[str, Any] | None = None,
-    backbone: str | nn.Module | None = None,
+    backbone: str | Mapping[str, Any] | nn.Module | None = None,
     plugins: Mapping[str, Callable[..., Tensor]] | None = None,
     device: str = "auto",
 ) -> Heads:
     """Train every head of `grid`. It, `train` and `head` are a task's sections of those names.
 
     `inputs` are features [examples, width], or else images or strings for `backbone`, which is a
-    model's name or a module. `labels` count from 0. `plugins` gives the functions of your own
+    model's name, a task's section of that name, or a module.
+    `labels` count from 0. `plugins` gives the functions of your own
     objectives by name.
     """
     given = {"grid": grid, "train": train, "head": head or {}, "device": device}
@@ -150,7 +151,7 @@ def train_heads(
     examples, place = as_examples(inputs, labels), resolve_device(call.device, "device")
     if len(set(examples.labels)) < 2:
         raise UserError("the labels have only one class; add another")
-    frozen = as_backbone(backbone, examples.inputs).to(place).freeze()
+    frozen = as_backbone(backbone, examples).to(place).freeze()
     with computing_in("float32"):
         features = features_of(frozen, examples)
     codes = torch.tensor(examples.labels, device=features.device)

@@ -1,5 +1,6 @@
 """The user's arrays, lists and modules as the pipeline's examples and backbones."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from svib.backbones.base import Backbone
+from svib.backbones.base import Backbone, check_fit
 from svib.backbones.models import open_pretrained
 from svib.backbones.plain import IdentityBackbone
 from svib.config.backbone import BackboneConfig
+from svib.config.faults import validated
 from svib.data.examples import Examples
 from svib.data.own.numeric import as_values, channels_first
 from svib.data.photos import Photos
@@ -36,7 +38,8 @@ class ModuleBackbone(IdentityBackbone):
         return features.flatten(1).to(self.one)
 
 
-def as_backbone(model: str | nn.Module | None, inputs: str) -> Backbone:
+def as_backbone(model: str | Mapping[str, Any] | nn.Module | None, examples: Examples) -> Backbone:
+    inputs = examples.inputs
     if isinstance(model, nn.Module):
         if inputs == "text":
             raise UserError("word attacks need the tokenizer too; give the model's name or folder")
@@ -46,7 +49,11 @@ def as_backbone(model: str | nn.Module | None, inputs: str) -> Backbone:
         raise UserError(f"the inputs are of the kind {inputs}; {cure}")
     if model is None:
         return IdentityBackbone()
-    return open_pretrained(inputs, BackboneConfig(model=model))
+    config = validated(BackboneConfig, {"model": model} if isinstance(model, str) else model)
+    if config.finetune:
+        raise UserError("backbone.finetune needs a project; remove it, or use `svib init`")
+    check_fit(backbone := open_pretrained(inputs, config), examples, "backbone")
+    return backbone
 
 
 def as_examples(inputs: Any, labels: Any = None, framing: Framing | None = None) -> Examples:

@@ -86,5 +86,8 @@ def check_fit(backbone: Backbone, examples: Examples, key: str) -> None:
     except (RuntimeError, AssertionError, ValueError) as error:
         raise UserError(
             f"{key}: the model cannot read this data ({first_line(error)}); "
-            "choose another size or model"
+            f"choose another {'pooling' if examples.is_text else 'size'} or model"
         ) from error
+    # In a decoder such as GPT-2, the first token sees no other.
+    if examples.is_text and torch.allclose(*backbone(["a fine day", "a long, dull film"])):
+        raise UserError(f"{key}: the model gives all texts the same features; set pooling: mean")

@@ -20,7 +20,8 @@ CLASSIFIERS = {"BertForSequenceClassification", "DistilBertForSequenceClassifica
 def load_encoder(config: BackboneConfig) -> tuple[Any, Any]:
     """The model and its tokenizer."""
     model, loading = _load(AutoModel, config)
-    model = model.get_encoder() if model.config.is_encoder_decoder else model
+    if model.config.is_encoder_decoder and config.pooling == "mean":
+        model = model.get_encoder()
     # What is missing would be random, and different at each load.
     missing = sorted(key for key in loading["missing_keys"] if not key.startswith("decoder."))
     if vital := [key for key in missing if not key.startswith("pooler.")]:

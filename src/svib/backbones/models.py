@@ -44,7 +44,7 @@ def _why(inputs: str, model: str, error: Exception) -> str:
 
     if inputs == "text" and (model.startswith(("timm/", TORCHVISION)) or timm.is_model(model)):
         return f"it reads images, and the data is text; name {KINDS[inputs]} or a folder with one"
-    said = str(error).lower()
+    said, cause_line = str(error).lower(), first_line(error).rstrip(".")
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, UnpicklingError):
@@ -53,9 +53,9 @@ def _why(inputs: str, model: str, error: Exception) -> str:
     if "trust_remote_code" in said:
         return "it needs code of its own, which is never run; choose another model"
     if "safetensors" in said and "file" in said and inputs == "text":
-        return f"{first_line(error).rstrip('.')}. For a pytorch_model.bin, set backbone.allow_bin"
+        return f"{cause_line}. For a pytorch_model.bin, use --allow-bin or backbone.allow_bin"
     return (
-        f"{first_line(error).rstrip('.')}. Name {KINDS[inputs]} or a folder with one, and check "
+        f"{cause_line}. Name {KINDS[inputs]} or a folder with one, and check "
         "that the network can be reached"
     )
 

@@ -44,16 +44,7 @@ class TextBackbone(Backbone):
     def pretrained(cls, config: BackboneConfig) -> Self:
         backbone = cls(*load_encoder(config), config.max_tokens, config.pooling == "mean")
         backbone._source = config
-        if config.pooling == "first" and not backbone.starts_with_summary:
-            raise ValueError("its first token does not sum up a text, so it needs pooling: mean")
         return backbone
-
-    @property
-    def starts_with_summary(self) -> bool:
-        """In a decoder such as GPT-2, the first token sees no other."""
-        first = self.tokenize(["a"])[0][0]
-        is_decoder = getattr(self.model.config, "is_decoder", False)
-        return first == self.tokenize.inner.cls_token_id and not is_decoder
 
     def own_head(self, classes: Sequence[str]) -> dict[str, Tensor] | None:
         return published_head(self._source, self.model.config, classes) if self._source else None
@@ -78,7 +69,7 @@ class TextBackbone(Backbone):
         return ["embeddings", *blocks, *["pooler"] * pools]
 
     def traced(self, inputs: Sequence[str], layers: Sequence[str]) -> tuple[Tensor, list[Tensor]]:
-        """Without padding. Of the last layer only the first token counts, as for the features."""
+        """Without padding. Of the last layer only what reaches the features counts."""
         known = self.default_layers()
         trace: Trace = {known.index(name): [] for name in layers}
         features = self.encode(self.tokenize(inputs), trace)
@@ -124,7 +115,7 @@ class TextBackbone(Backbone):
         return features
 
     def _features(self, ids: Tensor, mask: Tensor, seen: list[Tensor] | None) -> Tensor:
-        """`seen` gets what enters each layer, and then the first token's last state."""
+        """`seen` gets what enters each layer, and then the last one's summary."""
         if not self._mean and (stack := bert.layers(self.model)):
             first = bert.first_token_state(self.model.embeddings(input_ids=ids), stack, mask, seen)
         else:

@@ -17,7 +17,7 @@ from svib.scaffold.template import default_params, project_files
 PARAMS = "params.yaml"
 
 
-def run(folder: Path, data: str | None, model: str | None, **options: Any) -> None:
+def run(folder: Path, data: str | None, model: str | None, allow_bin: bool, **options: Any) -> None:
     if shutil.which("git") is None:
         raise UserError("DVC needs git, and there is none on the PATH; install it")
     if folder.exists() and not folder.is_dir():
@@ -30,7 +30,11 @@ def run(folder: Path, data: str | None, model: str | None, **options: Any) -> No
     if has_params:
         params, files = load_params(folder / PARAMS), {}
     else:
-        text = default_params() if data is None else _params_for(folder, data, model, options)
+        text = (
+            default_params()
+            if data is None
+            else _params_for(folder, data, model, allow_bin, options)
+        )
         params, files = parse_params(text, folder), {PARAMS: text}
     files |= project_files(params)
     written = _write(folder, files)
@@ -44,7 +48,9 @@ def run(folder: Path, data: str | None, model: str | None, **options: Any) -> No
     print(f"    {move}dvc repro")
 
 
-def _params_for(folder: Path, data: str, model: str | None, options: dict[str, Any]) -> str:
+def _params_for(
+    folder: Path, data: str, model: str | None, allow_bin: bool, options: dict[str, Any]
+) -> str:
     root = folder.resolve()
     if not data.startswith(HUB) and data.strip():
         _check_apart(root, Path(data).expanduser().resolve())
@@ -60,7 +66,7 @@ def _params_for(folder: Path, data: str, model: str | None, options: dict[str, A
     if data.startswith(HUB):
         section["revision"] = pinned_revision(config)
     section |= config.model_dump(include={"train", "val", "test"})
-    found = fitted(reading.corpus, reading.splits["train"], model, device)
+    found = fitted(reading.corpus, reading.splits["train"], model, device, allow_bin)
     task = task_for(section, reading.splits, len(reading.corpus.classes), found, device)
     name = task_name(str(config.path))
     # DVC clears a stage's outputs, so they must not lie among the user's files.
@@ -86,11 +92,8 @@ def _write(folder: Path, files: dict[str, str]) -> list[str]:
     """Those that are missing, and none if another pipeline is in the way."""
     for name, text in files.items():
         path, is_ours = folder / name, name == "dvc.yaml" or name.startswith("stages/")
-        if (
-            is_ours
-            and path.exists()
-            and not (path.is_file() and path.read_bytes() == text.encode())
-        ):
+        is_same = path.is_file() and path.read_bytes() == text.encode()
+        if is_ours and path.exists() and not is_same:
             raise UserError(
                 f"{path} is not what this svib writes, and is never overwritten; name a new "
                 "folder, or to upgrade a project, remove its dvc.yaml and stages/ first"

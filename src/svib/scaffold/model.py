@@ -35,7 +35,9 @@ class Fitted(NamedTuple):
     remark: str = ""
 
 
-def fitted(corpus: Corpus, train: Examples, model: str | None, device: str) -> Fitted:
+def fitted(
+    corpus: Corpus, train: Examples, model: str | None, device: str, allow_bin: bool = False
+) -> Fitted:
     inputs = train.inputs
     if inputs == "features":
         if model not in (None, IDENTITY):
@@ -49,7 +51,7 @@ def fitted(corpus: Corpus, train: Examples, model: str | None, device: str) -> F
             f"--model: {model!r} cannot read {inputs}; name one such as {USUAL[inputs]}"
         )
     if inputs == "text":
-        return _for_texts(train, model, device)
+        return _for_texts(train, model, device, allow_bin)
     config = BackboneConfig(model=model)
     backbone: Any = open_pretrained(inputs, config)
     check_fit(backbone, train, "--model")
@@ -62,8 +64,8 @@ def fitted(corpus: Corpus, train: Examples, model: str | None, device: str) -> F
     return Fitted(_section(inputs, config), data, _operations(backbone, train[:TRIED]))
 
 
-def _for_texts(train: Examples, model: str, device: str) -> Fitted:
-    config = BackboneConfig(model=model, pooling="mean")
+def _for_texts(train: Examples, model: str, device: str, allow_bin: bool) -> Fitted:
+    config = BackboneConfig(model=model, pooling="mean", allow_bin=allow_bin)
     backbone: Any = open_pretrained("text", config)
     lengths = np.array([len(tokens) for tokens in backbone.tokenize(list(train[:SAMPLE].values))])
     enough = whole_blocks(int(np.quantile(lengths, WHOLE_SHARE)))
@@ -72,9 +74,10 @@ def _for_texts(train: Examples, model: str, device: str) -> Fitted:
     )
     check_fit(backbone, train, "--model")
     # In other frozen models, such as RoBERTa, the first token varies too little between texts.
-    is_bert = backbone.starts_with_summary and bert.layers(backbone.model)
-    first = is_bert and not _is_sentence_encoder(model)
-    config = BackboneConfig(model=model, max_tokens=limit, pooling="first" if first else "mean")
+    first = bert.layers(backbone.model) and not _is_sentence_encoder(model)
+    config = config.model_copy(
+        update={"max_tokens": limit, "pooling": "first" if first else "mean"}
+    )
     usual = train[np.argsort(np.abs(lengths - lengths.clip(max=limit).mean()))[:TRIED]]
     cut = (lengths > limit).mean()
     remark = f"It reads {limit} tokens, which cuts about {cut:.0%} of the texts short." * int(

@@ -54,13 +54,14 @@ def _from_folder(config: DataConfig, root: Path, inputs: str | None) -> Corpus:
     files = files_below(root)
     if any((root / name).exists() for name in hub.SAVED):
         return hub.read(config, root)
-    if len(folders.examples_among(files, inputs)[1]) > 1:
+    tables = [file for file in files if is_table(file) and file.suffix.lower() != ".txt"]
+    # One folder of pictures beside tables only illustrates them.
+    if len({file.parent for file in folders.examples_among(files, inputs)[1]}) > bool(tables):
         return folders.read(config, root, files, inputs)
     if any(_is_from_hub(root / file) for file in files):
         return hub.read(config, root)
     if any(file.suffix == ".npy" and len(file.parts) == 1 for file in files):
         return numeric.read(root)
-    tables = [file for file in files if is_table(file) and file.suffix.lower() != ".txt"]
     chosen = {file: split_named(file.as_posix()) for file in tables}
     if len(tables) > 1:
         chosen = {file: split for file, split in chosen.items() if split}
