@@ -71,6 +71,15 @@ def test_without_data_it_is_the_default_study(tmp_path):
     assert STAGE.findall(run(tmp_path / "new", "dvc", "repro", "check@digits")) == ["check@digits"]
 
 
+def test_the_default_study_does_without_a_missing_library(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "torchattacks", None)
+    init(tmp_path)
+    assert "Left out the attack square" in capsys.readouterr().out
+    tasks = load_params(tmp_path / "params.yaml").tasks
+    assert list(tasks["digits"].attacks) == ["fgs", "cw", "pgd"]
+    assert tasks | {"digits": DEFAULTS["digits"]} == DEFAULTS
+
+
 def test_no_file_is_overwritten(tmp_path, arrays):
     (project := tmp_path / "mine").mkdir()
     (project / ".gitignore").write_text("mine")

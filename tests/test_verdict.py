@@ -11,7 +11,7 @@ from svib.analysis.measures import Measure, median
 from svib.analysis.selection import select
 from svib.analysis.significance import compare
 from svib.analysis.verdict import CLAIMS, Claim, judge
-from svib.heads.objectives import KNOBS
+from svib.heads.index import index_of, index_rows
 
 ACCURATE, AS_ROBUST, BEAT_MLE = CLAIMS
 GRID = {
@@ -22,12 +22,7 @@ GRID = {
 
 
 def index(seeds=5, **changes):
-    rows = [
-        {"head": h.name, "objective": h.objective, "setting": h.setting, "seed": h.seed} | h.knobs
-        for h in grid(range(seeds), **GRID | changes)
-    ]
-    columns = ["head", "objective", "setting", "seed", *KNOBS]
-    return pd.DataFrame(rows, columns=columns).assign(failed=False)
+    return index_of(index_rows(grid(range(seeds), **GRID | changes), failed=()))
 
 
 def study(random, heads, gains=None, examples=300, luck=0.5, carry_over=1):

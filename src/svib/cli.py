@@ -1,5 +1,6 @@
 """The `svib` command."""
 
+import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
@@ -109,3 +110,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
             import_module(f"svib.commands.{options.pop('command')}").run(**options)
     except UserError as error:
         sys.exit(str(error))
+    except BrokenPipeError:  # As in `svib docs params | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

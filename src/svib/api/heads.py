@@ -142,9 +142,8 @@ def train_heads(
     """Train every head of `grid`. It, `train` and `head` are a task's sections of those names.
 
     `inputs` are features [examples, width], or else images or strings for `backbone`, which is a
-    model's name, a task's section of that name, or a module.
-    `labels` count from 0. `plugins` gives the functions of your own
-    objectives by name.
+    model's name, a task's section of that name, or a module. `labels` count from 0. `plugins`
+    gives the functions of your own objectives by name.
     """
     given = {"grid": grid, "train": train, "head": head or {}, "device": device}
     call = validated(TrainCall, given, {"loss": plugins or {}})

@@ -12,7 +12,7 @@ from svib.config.params import load_params, parse_params
 from svib.data.own.hub import pinned_revision
 from svib.errors import UserError
 from svib.layout import Layout
-from svib.scaffold.template import default_params, project_files
+from svib.scaffold.template import project_files, runnable_params
 
 PARAMS = "params.yaml"
 
@@ -31,7 +31,7 @@ def run(folder: Path, data: str | None, model: str | None, allow_bin: bool, **op
         params, files = load_params(folder / PARAMS), {}
     else:
         text = (
-            default_params()
+            _default_study()
             if data is None
             else _params_for(folder, data, model, allow_bin, options)
         )
@@ -46,6 +46,13 @@ def run(folder: Path, data: str | None, model: str | None, allow_bin: bool, **op
     move = "" if here else f"cd {shlex.quote(str(folder))} && "
     print(f"\nWrote {len(written)} files. The settings are in {folder / PARAMS}. Next:\n")
     print(f"    {move}dvc repro")
+
+
+def _default_study() -> str:
+    text, absent = runnable_params()
+    for name in absent:
+        print(f"Left out the attack {name}, which needs svib's `attacks` extra.")
+    return text
 
 
 def _params_for(

@@ -22,6 +22,12 @@ from svib.config.section import (
 ClassIndex = Annotated[int, Field(ge=0)]
 Norm = Literal["linf", "l2"]
 Access = Literal["one_step", "iterative", "black_box"]
+# The package behind each kind that needs the `attacks` extra.
+LIBRARIES = {
+    "autoattack": "pyautoattack",
+    "torchattacks": "torchattacks",
+    "textattack": "textattack",
+}
 
 
 class AttackConfig(Section):

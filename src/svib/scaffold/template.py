@@ -4,8 +4,13 @@ import json
 import re
 from collections.abc import Iterable
 from importlib.metadata import version
+from importlib.util import find_spec
+from io import StringIO
 from pathlib import Path
 
+from ruamel.yaml import YAML
+
+from svib.config.attacks import LIBRARIES
 from svib.config.params import Params
 from svib.layout import TEMPLATE
 from svib.watching import outside_inputs
@@ -17,6 +22,23 @@ VERSION = "stages/version.txt"
 
 def default_params() -> str:
     return _read("params.yaml")
+
+
+def runnable_params() -> tuple[str, list[str]]:
+    """The default ones, without the attacks of a library that is not installed, and their names."""
+    params = (yaml := YAML()).load(text := default_params())
+    absent = []
+    for task in params["run"]:
+        attacks = params["tasks"][task]["attacks"]
+        for name in [name for name in attacks if attacks[name].get("kind") in LIBRARIES]:
+            if find_spec(LIBRARIES[attacks[name]["kind"]]) is None:
+                absent.append(name)
+                del attacks[name]
+    if not absent:
+        return text, absent
+    yaml.width = 10_000
+    yaml.dump(params, changed := StringIO())
+    return changed.getvalue(), absent
 
 
 def project_files(params: Params) -> dict[str, str]:

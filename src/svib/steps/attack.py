@@ -12,7 +12,7 @@ import pandas as pd
 from svib.arrays import Arrays, unpack
 from svib.attacks.evaluator import ATTACKS, attacked_rows
 from svib.attacks.table import direct_records, others, transfer_records
-from svib.config.attacks import AttackConfig, ImageAttackConfig, OwnAttackConfig
+from svib.config.attacks import LIBRARIES, AttackConfig, ImageAttackConfig, OwnAttackConfig
 from svib.data.examples import Dataset
 from svib.heads.stored import head_file
 from svib.layout import Layout
@@ -26,11 +26,6 @@ from svib.work.units import MAX_ITEMS, Unit, split
 CHUNKS = {"text": 50, "image": 100, "features": 500, "fgs": 500, "fgs_paper": 500}
 PANEL_BYTES = 2**30
 HEADS_IN_A_TABLE = 50
-LIBRARIES = {
-    "autoattack": "pyautoattack",
-    "torchattacks": "torchattacks",
-    "textattack": "textattack",
-}
 
 
 @dataclass(frozen=True)
