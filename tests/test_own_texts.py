@@ -2,15 +2,18 @@
 
 import gzip
 import json
+from types import SimpleNamespace
 
 import datasets
+import huggingface_hub
 import numpy as np
 import pandas as pd
 import pytest
-from builders import inspected, refusal
+from builders import DEFAULTS, inspected, refusal
 
 from svib.cli import main
 from svib.config.data import DataConfig
+from svib.config.params import load_params
 from svib.steps.prepare import prepare
 
 ODD = ["NA", "null", 'Fine; "very" fine,\nreally', "Très bien", "=1+1", "12", "None"]
@@ -91,13 +94,17 @@ def test_columns_can_be_named(tmp_path):
     assert (found["columns"], found["examples"]) == ({"text": "v1", "label": "v2"}, 30)
 
 
-@pytest.mark.parametrize("form", ["column", "files", "folders", "saved", "parquet"])
+@pytest.mark.parametrize(
+    "form", ["column", "column of a data set", "files", "folders", "saved", "parquet"]
+)
 def test_the_datas_own_splits_are_kept(tmp_path, form):
     parts = {"train": TABLE[:18], "validation": TABLE[18:24], "test": TABLE[24:]}
     path = tmp_path / "my data"
-    if form == "column":
+    if form.startswith("column"):
         whole = pd.concat(part.assign(Split=name.title()) for name, part in parts.items())
         path = saved(tmp_path, "a.csv", whole.to_csv())
+    if form == "column of a data set":
+        datasets.Dataset.from_pandas(whole).to_parquet(path := tmp_path / "a [1].parquet")
     for name, part in parts.items():
         if form == "files":
             saved(path, f"reviews_{name}.jsonl", lines(part))
@@ -140,7 +147,7 @@ def test_copies_are_reported_and_never_train(tmp_path, capsys):
     )
 
 
-def test_a_data_set_on_the_hub_gives_its_names_and_skips_what_has_no_labels(monkeypatch):
+def test_a_data_set_on_the_hub_gives_its_names_and_skips_what_has_no_labels(monkeypatch, tmp_path):
     features = datasets.Features(
         {"sentence": datasets.Value("string"), "y": datasets.ClassLabel(names=["sad", "glad"])}
     )
@@ -158,6 +165,12 @@ def test_a_data_set_on_the_hub_gives_its_names_and_skips_what_has_no_labels(monk
     assert list(found["classes"].items()) == [("sad", 13), ("glad", 13)]
     assert found["splits"]["test"] == 6
     assert found["skipped"] == [{"name": "test", "reason": "a split without labels"}]
+
+    monkeypatch.setattr(huggingface_hub, "dataset_info", lambda name: SimpleNamespace(sha="c0ffee"))
+    data = ["--data", "hf:someone/moods", "--subset", "short"]
+    main(["init", str(tmp_path), *data, "--model", DEFAULTS["reviews"].backbone.model])
+    assert load_params(tmp_path / "params.yaml").tasks["moods"].data.revision == "c0ffee"
+    assert "data.path" not in (tmp_path / "dvc.yaml").read_text()
 
 
 def test_a_data_set_without_a_network_says_so(monkeypatch, tmp_path):

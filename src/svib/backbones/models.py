@@ -44,7 +44,7 @@ def _why(inputs: str, model: str, error: Exception) -> str:
 
     if inputs == "text" and (model.startswith(("timm/", TORCHVISION)) or timm.is_model(model)):
         return f"it reads images, and the data is text; name {KINDS[inputs]} or a folder with one"
-    said, cause_line = str(error).lower(), first_line(error).rstrip(".")
+    said, cause_line = str(error).lower(), re.sub(r"(?<![.?])$", ".", first_line(error))
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, UnpicklingError):
@@ -53,9 +53,9 @@ def _why(inputs: str, model: str, error: Exception) -> str:
     if "trust_remote_code" in said:
         return "it needs code of its own, which is never run; choose another model"
     if "safetensors" in said and "file" in said and inputs == "text":
-        return f"{cause_line}. For a pytorch_model.bin, use --allow-bin or backbone.allow_bin"
+        return f"{cause_line} For a pytorch_model.bin, use --allow-bin or backbone.allow_bin"
     return (
-        f"{cause_line}. Name {KINDS[inputs]} or a folder with one, and check "
+        f"{cause_line} Name {KINDS[inputs]} or a folder with one, and check "
         "that the network can be reached"
     )
 
@@ -69,7 +69,7 @@ def _in_full(inputs: str, config: BackboneConfig) -> BackboneConfig:
     if not timm.is_model(config.model):
         known = timm.list_models(pretrained=True) + timm.list_models()
         close = get_close_matches(config.model.lower(), known, n=1)
-        raise ValueError("timm has no such model" + "".join(f"; did you mean {n}" for n in close))
+        raise ValueError("timm has no such model" + "".join(f"; did you mean {n}?" for n in close))
     settings = timm.get_pretrained_cfg(config.model)
     if not (settings and settings.hf_hub_id):
         raise ValueError("timm has no weights for it on the hub")

@@ -59,7 +59,9 @@ def _params_for(
     folder: Path, data: str, model: str | None, allow_bin: bool, options: dict[str, Any]
 ) -> str:
     root = folder.resolve()
-    if not data.startswith(HUB) and data.strip():
+    if data.startswith(HUB):
+        options = options | {"revision": pinned_revision(data)}
+    elif data.strip():
         _check_apart(root, Path(data).expanduser().resolve())
     reading = Reading(data, options)
     print(reading.describe(), flush=True)
@@ -70,8 +72,6 @@ def _params_for(
 
     config, device = reading.config, resolve_device("auto")
     section = config.model_dump(mode="json", exclude_defaults=True)
-    if data.startswith(HUB):
-        section["revision"] = pinned_revision(config)
     section |= config.model_dump(include={"train", "val", "test"})
     found = fitted(reading.corpus, reading.splits["train"], model, device, allow_bin)
     task = task_for(section, reading.splits, len(reading.corpus.classes), found, device)

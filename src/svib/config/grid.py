@@ -79,7 +79,7 @@ class GridConfig(Section):
     def _check_knobs(self) -> None:
         if not self.__pydantic_extra__:
             raise ValueError("is empty; add an objective, such as vib: {beta: [0.01]}")
-        for name in self.__pydantic_extra__.keys() & OBJECTIVES:
+        for name in filter(OBJECTIVES.get, self.__pydantic_extra__):
             given, knobs = self.__pydantic_extra__[name], OBJECTIVES[name].knobs
             refuse_unknown(given, knobs, prefix=f"{name}.")
             for knob in knobs:

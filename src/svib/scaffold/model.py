@@ -80,9 +80,7 @@ def _for_texts(train: Examples, model: str, device: str, allow_bin: bool) -> Fit
     )
     usual = train[np.argsort(np.abs(lengths - lengths.clip(max=limit).mean()))[:TRIED]]
     cut = (lengths > limit).mean()
-    remark = f"It reads {limit} tokens, which cuts about {cut:.0%} of the texts short." * int(
-        cut > 0
-    )
+    remark = f"It reads {limit} tokens, and cuts about {cut:.0%} of the texts." if cut else ""
     tokens = float(lengths.clip(max=limit).mean())
     return Fitted(_section("text", config), {}, _operations(backbone, usual), tokens, remark)
 

@@ -1,18 +1,20 @@
 """Hugging Face data sets, on the hub or in a folder."""
 
+import glob
 from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from platformdirs import user_cache_path
 
 from svib.config.data import HUB, DataConfig
 from svib.data.corpus import Corpus, Skipped
 from svib.data.labels import split_named
 from svib.data.own.assembly import assembled, checked_texts, of_photos
-from svib.data.own.tabular import wanted_columns
+from svib.data.own.tabular import named_splits, wanted_columns
 from svib.data.pictures import is_photo
 from svib.data.tables import chosen_header
 from svib.errors import UserError, first_line
@@ -56,32 +58,39 @@ def read(config: DataConfig, path: Path | None) -> Corpus:
     if not kept:
         raise UserError(f"{where} has no labelled split named train; choose another data set")
 
+    further = {header.lower(): header for header in features}
+
+    def cells(header: str) -> pd.Series:
+        return pd.Series([cell for part in kept.values() for cell in part[header][:]], dtype=object)
+
+    if len(parts) == 1 and "split" in further:
+        splits = list(named_splits(where, cells(further["split"]).astype(str)))
+
     def assemble(values: object) -> Corpus:
         return assembled(values, labels, splits, names)
 
     if role == "text":
-        texts = (text for part in kept.values() for text in part[column][:])
-        corpus = assemble(checked_texts(texts, lambda at: "{}: {}[{}]".format(where, *rows[at])))
+        corpus = assemble(
+            checked_texts(cells(column), lambda at: "{}: {}[{}]".format(where, *rows[at]))
+        )
     else:
         folder = _image_folder(config)
         files = list(_export(kept, column, folder.expanduser()))
         corpus = of_photos(config, folder.as_posix(), files, assemble)
+    if config.held_out and "domain" in further:
+        corpus = replace(corpus, domains=cells(further["domain"]).astype(str).to_numpy(object))
     columns = {role: column.lower(), "label": label.lower()}
     return replace(corpus, skipped=tuple(skipped), columns=columns)
 
 
-def pinned_revision(config: DataConfig) -> str | None:
+def pinned_revision(path: str) -> str | None:
     """The commit that the data set is at now, so that it cannot move under a study."""
     from huggingface_hub import dataset_info
 
     try:
-        return dataset_info(_name(config), revision=config.revision).sha
+        return dataset_info(path.removeprefix(HUB)).sha
     except Exception as error:
-        raise _unloadable(config, error) from error
-
-
-def _name(config: DataConfig) -> str:
-    return str(config.path).removeprefix(HUB)
+        raise _unloadable(path, error) from error
 
 
 def _load(config: DataConfig, path: Path | None) -> dict[str, Any]:
@@ -89,21 +98,22 @@ def _load(config: DataConfig, path: Path | None) -> dict[str, Any]:
 
     try:
         if path is None or not any((path / name).exists() for name in SAVED):
-            name = _name(config) if path is None else str(path) if path.is_dir() else "parquet"
-            files = {"data_files": str(path)} if path and path.is_file() else {}
+            name, files = str(path or config.path).removeprefix(HUB), {}
+            if path and path.is_file():
+                name, files = "parquet", {"data_files": glob.escape(str(path))}
             loaded = datasets.load_dataset(
                 name, config.subset, revision=config.revision, trust_remote_code=False, **files
             )
         else:
             loaded = datasets.load_from_disk(str(path))
     except Exception as error:  # Its errors, and those of its HTTP client, have no common base.
-        raise _unloadable(config, error) from error
+        raise _unloadable(config.path, error) from error
     return dict(loaded) if isinstance(loaded, dict) else {"train": loaded}
 
 
-def _unloadable(config: DataConfig, error: Exception) -> UserError:
+def _unloadable(path: str | None, error: Exception) -> UserError:
     return UserError(
-        f"cannot load {config.path} ({first_line(error)}); check its name and subset, and that "
+        f"cannot load {path} ({first_line(error)}); check its name and subset, and that "
         "huggingface.co can be reached. A data set that needs its own script is never run"
     )
 

@@ -42,17 +42,17 @@ def _table(config: DataConfig, path: Path, split: str | None) -> pd.DataFrame:
     optional = ["split"] * (not split) + ["domain"] * bool(config.held_out)
     table = read_table(path, wanted_columns(config), optional)
     checked_texts(table["text"], lambda place: f"{path}: row {table.index[place]}")
-    return table.assign(split=split or _splits(path, table))
+    return table.assign(
+        split=named_splits(path, table["split"]) if "split" in table else split or "train"
+    )
 
 
-def _splits(path: Path, table: pd.DataFrame) -> pd.Series | str:
-    if "split" not in table:
-        return "train"
-    splits = table["split"].map(split_named)
+def named_splits(path: object, cells: pd.Series) -> pd.Series:
+    splits = cells.map(split_named)
     if splits.isna().any():
         row = splits.isna().idxmax()
         raise UserError(
-            f"{path}: row {row} has the split {table['split'][row]!r}; use train, val or test, "
+            f"{path}: row {row} has the split {cells[row]!r}; use train, val or test, "
             "or rename the column"
         )
     return splits
