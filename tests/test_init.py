@@ -2,6 +2,7 @@
 
 import re
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -261,6 +262,15 @@ def test_the_manuals_examples_run_on_a_new_project_of_texts(tmp_path, reviews, m
             exec(code, scope)
     assert set(scope["records"]["head"]) == {"mle-seed0", "focal-beta0.01-gamma2-seed0"}
     assert scope["results"].classes == ["bad", "good"]
+
+
+def test_only_the_version_needs_an_installed_package(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert capsys.readouterr().out == f"svib {version('svib')}\n"
+    # Without site-packages, as in a checkout that is not installed.
+    command = [sys.executable, "-S", "-m", "svib", "bench", "--help"]
+    assert "--random-weights" in run(ROOT / "src", *command)
 
 
 def test_the_manual_is_at_hand(capsys):

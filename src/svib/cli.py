@@ -2,10 +2,9 @@
 
 import os
 import sys
-from argparse import ArgumentParser
+from argparse import SUPPRESS, Action, ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 
 from svib.bench.catalogue import CASES
@@ -14,9 +13,21 @@ from svib.errors import UserError, explained
 DATA = "a folder of class folders, a .csv, .tsv, .jsonl, .parquet or .npz file, or hf:OWNER/NAME"
 
 
+class _Version(Action):
+    """Looked up only when asked for, since a checkout that is not installed has none."""
+
+    def __call__(self, parser: ArgumentParser, *given: object, **named: object) -> None:
+        from importlib.metadata import version
+
+        print(f"svib {version('svib')}")
+        parser.exit()
+
+
 def parser() -> ArgumentParser:
     root = ArgumentParser("svib", description="Tools around the svib pipeline, which DVC runs.")
-    root.add_argument("--version", action="version", version=f"svib {version('svib')}")
+    root.add_argument(
+        "--version", action=_Version, nargs=0, default=SUPPRESS, help="print the version"
+    )
     commands = root.add_subparsers(dest="command", required=True)
 
     about = "write a project that is ready for `dvc repro`, on your data or for the default study"

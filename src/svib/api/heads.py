@@ -73,7 +73,10 @@ class Heads:
 
     def predict(self, inputs: Any) -> pd.DataFrame:
         """Each head's predicted class, as [examples, heads]."""
-        examples, panel = self._examples(inputs), Panel(self._backbone, self._weights)
+        return self._predicted(self._examples(inputs))
+
+    def _predicted(self, examples: Examples) -> pd.DataFrame:
+        panel = Panel(self._backbone, self._weights)
         with computing_in("float32"):
             parts = [
                 panel.judge(features_of(self._backbone, batch), batch.ids)
@@ -83,7 +86,8 @@ class Heads:
 
     def accuracy(self, inputs: Any, labels: Any) -> pd.Series:
         """By head."""
-        right = self.predict(inputs).eq(self._examples(inputs, labels).labels, axis=0)
+        examples = self._examples(inputs, labels)
+        right = self._predicted(examples).eq(examples.labels, axis=0)
         return right.mean().rename("accuracy").rename_axis("head")
 
     def attack(
