@@ -155,8 +155,8 @@ def test_a_data_set_on_the_hub_gives_its_names_and_skips_what_has_no_labels(monk
     def part(texts, labels):
         return datasets.Dataset.from_dict({"sentence": texts, "y": labels}, features)
 
-    def load(name, subset, revision, trust_remote_code):
-        assert (name, subset, trust_remote_code) == ("someone/moods", "short", False)
+    def load(name, subset, revision):
+        assert (name, subset) == ("someone/moods", "short")
         parts = part(TEXTS[:20], [0, 1] * 10), part(TEXTS[20:26], [0, 1] * 3), part(["?"], [-1])
         return datasets.DatasetDict(zip(("train", "validation", "test"), parts, strict=True))
 

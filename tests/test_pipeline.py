@@ -150,7 +150,7 @@ def test_every_stored_example_is_within_its_budget_and_still_fools_its_head(proj
             ]
         else:
             inputs = list(rows["text"])
-            distances = list(map(editdistance.eval, inputs, originals))
+            distances = list(map(editdistance.eval, inputs, originals, strict=True))
         assert (distances <= rows["budget"] + 1e-6).all()
         classifier = Classifier(backbone, Bank.stack([load_head(paths.heads, head)]))
         assert classifier(inputs).argmax(1).tolist() == list(rows["prediction"])

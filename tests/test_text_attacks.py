@@ -48,7 +48,7 @@ class Stock(textattack.models.wrappers.ModelWrapper):
         inputs = tokenizer(batch, padding=True, truncation=True, max_length=96, return_tensors="pt")
         probabilities = self.model(self.backbone.model(**inputs).pooler_output)[0].softmax(1)
         keys = [tuple(ids[ids != 0].tolist()) for ids in inputs["input_ids"]]
-        return torch.stack(list(map(self.answers.setdefault, keys, probabilities)))
+        return torch.stack(list(map(self.answers.setdefault, keys, probabilities, strict=True)))
 
 
 @pytest.fixture(scope="module")
@@ -284,6 +284,8 @@ def test_recipes_that_rank_by_gradient_get_the_gradient_of_the_loss(exact_panel,
     [
         (library("pws"), "has no recipe pws; did you mean pwws"),
         (library("pwws", depth=1), "unexpected keyword argument 'depth'"),
+        (library("clare"), "the recipe clare is not available, since svib does without flair"),
+        (library("FrenchRecipe"), "the recipe FrenchRecipe is not available"),
         (library("input-reduction"), "does not try to change a predicted class"),
     ],
 )

@@ -40,7 +40,7 @@ def caveats(
 def _too_few_seeds(comparisons: pd.DataFrame, verdicts: list[dict[str, Any]]) -> list[str]:
     notes = []
     family = comparisons.groupby("metric")["p"].transform("size")
-    ways = map(math.comb, comparisons["n_a"] + comparisons["n_b"], comparisons["n_a"])
+    ways = map(math.comb, comparisons["n_a"] + comparisons["n_b"], comparisons["n_a"], strict=True)
     if any(tests >= ALPHA * count for tests, count in zip(family, ways, strict=True)):
         notes.append(
             f"Too few seeds: some tests in comparisons.csv cannot reach p_holm < {ALPHA}, "

@@ -29,7 +29,7 @@ def calibration_error(signed: NDArray[Any]) -> NDArray[Any]:
     """Expected calibration error, from confidences that are negative where the head is wrong."""
     confidence = np.abs(signed)
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    gaps = map(np.bincount, bins, confidence - (signed > 0))
+    gaps = map(np.bincount, bins, confidence - (signed > 0), strict=True)
     return np.array([np.abs(gap).sum() / signed.shape[1] for gap in gaps])
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from torch import Tensor
 
@@ -11,11 +11,9 @@ from svib.arrays import Arrays
 from svib.classifier import Panel
 from svib.progress import Advance
 
-Raw = TypeVar("Raw", Tensor, list[str])
-
 
 @dataclass(frozen=True)
-class Assignment(Generic[Raw]):
+class Assignment[Raw: (Tensor, list[str])]:
     """Clean examples, and in `todo` [heads, examples] which of them to attack on which head.
 
     An attack calls `advance` with the number of those pairs that it has dealt with. It should
@@ -35,7 +33,7 @@ class Assignment(Generic[Raw]):
 
 
 @dataclass(frozen=True)
-class Proposal(Generic[Raw]):
+class Proposal[Raw: (Tensor, list[str])]:
     """`inputs[i]` is meant to fool head `heads[i]` in place of example `rows[i]`.
 
     `clean_gradient` is the largest entry of the loss's gradient at each clean input.

@@ -11,13 +11,19 @@ import torch
 from svib.config.attacks import LibraryConfig
 from svib.errors import UserError, first_line
 
+CURES = {
+    "pyautoattack": "`pip install '.[attacks]'`",
+    "torchattacks": "`pip install --no-deps torchattacks==3.5.1`",
+    "textattack": (
+        "`pip install '.[textattack]' && pip install --no-deps textattack==0.3.11`, or "
+        "`python3 run.py --all` before your command. Either needs a C++ compiler"
+    ),
+}
+
 
 def require(package: str) -> None:
     if find_spec(package) is None:
-        raise UserError(
-            f"{package} is not installed; install svib with its `attacks` extra, as with "
-            "`pip install '.[attacks]'` in its clone"
-        )
+        raise UserError(f"{package} is not installed; in svib's clone, run {CURES[package]}")
 
 
 @contextmanager

@@ -32,8 +32,7 @@ def layers(model: Any) -> list[Layer] | None:
     config = model.config
     if config.model_type == "distilbert":
         return [_of_distilbert(layer, config) for layer in model.transformer.layer]
-    positions = getattr(config, "position_embedding_type", "absolute")
-    if config.model_type == "bert" and positions == "absolute" and not config.is_decoder:
+    if config.model_type == "bert" and not config.is_decoder:
         return [_of_bert(layer, config) for layer in model.encoder.layer]
     return None
 

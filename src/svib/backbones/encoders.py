@@ -26,6 +26,8 @@ def load_encoder(config: BackboneConfig) -> tuple[Any, Any]:
     missing = sorted(key for key in loading["missing_keys"] if not key.startswith("decoder."))
     if vital := [key for key in missing if not key.startswith("pooler.")]:
         raise ValueError(f"its weights lack {vital[0]}")
+    if any("distance_embedding" in key for key in loading["unexpected_keys"]):
+        raise ValueError("it was trained with relative positions, which transformers would ignore")
     if (missing or config.pooling == "mean") and hasattr(model, "pooler"):
         model.pooler = None
     options: Any = {"revision": config.revision, "trust_remote_code": False}

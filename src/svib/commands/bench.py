@@ -82,7 +82,7 @@ def describe(rows: list[dict[str, Any]]) -> str:
     if any(row["peer"] == ALONE for row in rows):
         notes.append(
             f"- '{ALONE}' is our own attack on the stock model. It stands in for a library that "
-            "is not installed; svib's `bench` extra has them all."
+            "is not installed; `python3 run.py --all svib bench` has them all."
         )
     lead = "On {device} in {precision}, {rounds} rounds. A ratio is the peer's time over ours."
     quick = " Quick sizes are too small for the targets." * rows[0]["quick"]

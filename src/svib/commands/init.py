@@ -51,7 +51,7 @@ def run(folder: Path, data: str | None, model: str | None, allow_bin: bool, **op
 def _default_study() -> str:
     text, absent = runnable_params()
     for name in absent:
-        print(f"Left out the attack {name}, which needs svib's `attacks` extra.")
+        print(f"Left out the attack {name}, whose library is missing; see `svib docs attacks`.")
     return text
 
 

@@ -22,7 +22,7 @@ from svib.config.section import (
 ClassIndex = Annotated[int, Field(ge=0)]
 Norm = Literal["linf", "l2"]
 Access = Literal["one_step", "iterative", "black_box"]
-# The package behind each kind that needs the `attacks` extra.
+# The package behind each kind that comes from a library.
 LIBRARIES = {
     "autoattack": "pyautoattack",
     "torchattacks": "torchattacks",

@@ -1,7 +1,7 @@
 """Validating settings, with a fault as one line."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -9,10 +9,10 @@ from pydantic_core import ErrorDetails
 from svib.config.section import BadKey, Section
 from svib.errors import UserError
 
-Model = TypeVar("Model", bound=Section)
 
-
-def validated(model: type[Model], given: Any, plugins: Mapping[str, Any] | None = None) -> Model:
+def validated[Model: Section](
+    model: type[Model], given: Any, plugins: Mapping[str, Any] | None = None
+) -> Model:
     """`plugins` has the user's functions by name, under `loss` and under `attack`."""
     try:
         return model.model_validate(given, context=plugins)

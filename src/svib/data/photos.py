@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,6 @@ from svib.errors import UserError
 from svib.progress import progress
 
 FILES_AT_ONCE = 1024
-
-Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +93,7 @@ class Photos:
         return read_crop(path, self.framing)
 
 
-def _each(label: str, read: Callable[[str], Found], files: Sequence[str]) -> Iterator[Found]:
+def _each[Found](label: str, read: Callable[[str], Found], files: Sequence[str]) -> Iterator[Found]:
     with ThreadPoolExecutor() as pool, progress(label, len(files)) as advance:
         for start in range(0, len(files), FILES_AT_ONCE):
             yield from pool.map(read, part := files[start : start + FILES_AT_ONCE])

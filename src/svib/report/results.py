@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -28,7 +28,7 @@ class Results:
     checks: list[dict[str, Any]]
 
     @classmethod
-    def load(cls, task: str, folder: Path) -> "Results":
+    def load(cls, task: str, folder: Path) -> Self:
         heads, comparisons, curves, training = (
             read_csv(folder / f"{name}.csv")
             for name in ("heads", "comparisons", "curves", "plots/training")

@@ -15,7 +15,7 @@ from svib.store.handover import hand_over, take_over
 from svib.store.keys import Fingerprints
 from svib.store.needs import Needs
 from svib.work.executors import open_executor
-from svib.work.units import Item, Site, Unit
+from svib.work.units import Site, Unit
 
 
 class Runner:
@@ -32,7 +32,9 @@ class Runner:
     def workers(self) -> int:
         return self._executor.workers
 
-    def missing(self, noun: str, items: Mapping[str, Item], local: bool = False) -> dict[str, Item]:
+    def missing[Item](
+        self, noun: str, items: Mapping[str, Item], local: bool = False
+    ) -> dict[str, Item]:
         """Those of `items` that the store lacks. `noun` counts them in the stage's last line.
         `local` entries are not handed over, since an output holds the same in another form."""
         self._wanted.setdefault(noun, set()).update(items)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 from svib.progress import part_of, progress
 from svib.store.checkpoints import Checkpoints, checkpoint_key
@@ -11,8 +11,7 @@ from svib.store.entries import Store
 from svib.store.keys import Fingerprints
 from svib.work.origin import record_origin
 
-Item = TypeVar("Item")
-Results = Iterator[tuple[str, bytes]]
+type Results = Iterator[tuple[str, bytes]]
 """Keys with the content of their entries, as they finish."""
 
 # Each entry under way holds a lock, and macOS allows a process 256 open files.
@@ -33,7 +32,7 @@ class Site:
         # A pre-empted job is pickled again, and must leave its models behind.
         return Site, (self.stage, self.store, self.device, self.fingerprints)
 
-    def once(self, load: Callable[..., Item], *arguments: Hashable) -> Item:
+    def once[Item](self, load: Callable[..., Item], *arguments: Hashable) -> Item:
         """`load(*arguments)`, kept for this process's later units."""
         if (load, arguments) not in self._loaded:
             self._loaded[load, arguments] = load(*arguments)
@@ -52,7 +51,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Unit(Generic[Item]):
+class Unit[Item]:
     """Entries that are cheaper to compute together. `compute` may be given any part of `items`."""
 
     label: str
@@ -60,7 +59,7 @@ class Unit(Generic[Item]):
     items: dict[str, Item]
 
 
-def split(items: Mapping[str, Item], size: int) -> Iterator[dict[str, Item]]:
+def split[Item](items: Mapping[str, Item], size: int) -> Iterator[dict[str, Item]]:
     """In order, in parts of at most `size`."""
     keys, size = list(items), max(1, min(size, MAX_ITEMS))
     for start in range(0, len(keys), size):

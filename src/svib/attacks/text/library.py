@@ -21,6 +21,12 @@ from svib.errors import UserError
 
 textattack = import_textattack()
 
+# They tag words with flair or look them up in HowNet.
+UNAVAILABLE = (
+    *("CLARE2020", "PSOZang2020", "CheckList2020", "MorpheusTan2020"),
+    *("FrenchRecipe", "SpanishRecipe", "ChineseRecipe"),
+)
+
 
 class Victim(textattack.models.wrappers.ModelWrapper):  # type: ignore[name-defined,misc]
     """One head of a panel as TextAttack sees it. Heads share `memory`, and so the backbone."""
@@ -65,6 +71,11 @@ def build(config: TextAttackConfig, victim: Victim) -> Any:
         known[name] = path.rpartition(".")[2]
     if config.name not in known:
         raise UserError(f"TextAttack has no recipe {config.name}; {choices(config.name, known)}")
+    if known[config.name] in UNAVAILABLE:
+        raise UserError(
+            f"the recipe {config.name} is not available, since svib does without flair and "
+            "HowNet; choose another, such as pwws or textfooler"
+        )
     with blamed_on(config), no_nltk_downloads():
         attack = recipes[known[config.name]].build(victim, **config.options)
     goals = textattack.goal_functions

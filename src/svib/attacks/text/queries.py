@@ -97,7 +97,7 @@ def _noted(panel: Panel, features: Features) -> Features:
 
 def answer(logits: NDArray[np.float64], label: int, score: str) -> Answers:
     """A head that samples is scored on its expectation, and fooled only if every draw is."""
-    mean = np.logaddexp.reduce(logits, axis=1)
+    mean = np.asarray(np.logaddexp.reduce(logits, axis=1))
     rivals = np.delete(mean, label, axis=-1)
     against = rivals.max(-1) if score == "margin" else np.logaddexp.reduce(rivals, axis=-1)
     return Answers(against - mean[..., label], (logits.argmax(-1) != label).all(1))

@@ -1,11 +1,13 @@
-"""The one place that imports TextAttack, with its unasked downloads turned off."""
+"""The one place that imports TextAttack, without flair and without its unasked downloads."""
 
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -20,6 +22,22 @@ def no_nltk_downloads() -> Iterator[None]:
     """TextAttack asks NLTK for corpora whether or not they are there."""
     with patch("nltk.download"):
         yield
+
+
+@contextmanager
+def _without_flair() -> Iterator[None]:
+    """flair needs an old transformers. These are the names that TextAttack imports of it."""
+    flair = SimpleNamespace(
+        data=SimpleNamespace(Sentence=None, Tokenizer=object),
+        models=SimpleNamespace(SequenceTagger=None),
+    )
+    names: dict[str, Any] = {"flair": flair, "flair.data": flair.data, "flair.models": flair.models}
+    added = [name for name in names if sys.modules.setdefault(name, names[name]) is names[name]]
+    try:
+        yield
+    finally:
+        for name in added:
+            del sys.modules[name]
 
 
 @cache
@@ -37,6 +55,7 @@ def import_textattack() -> Any:
     with (
         patch.dict(os.environ, TA_CACHE_DIR=str(folder)),
         no_nltk_downloads(),
+        _without_flair(),
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore")

@@ -101,9 +101,7 @@ def _load(config: DataConfig, path: Path | None) -> dict[str, Any]:
             name, files = str(path or config.path).removeprefix(HUB), {}
             if path and path.is_file():
                 name, files = "parquet", {"data_files": glob.escape(str(path))}
-            loaded = datasets.load_dataset(
-                name, config.subset, revision=config.revision, trust_remote_code=False, **files
-            )
+            loaded = datasets.load_dataset(name, config.subset, revision=config.revision, **files)
         else:
             loaded = datasets.load_from_disk(str(path))
     except Exception as error:  # Its errors, and those of its HTTP client, have no common base.
