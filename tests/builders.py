@@ -145,3 +145,11 @@ def refusal(path, *options):
         inspected(path, *options)
     assert "\n" not in stop.value.code
     return stop.value.code
+
+
+def unsettled(model):
+    """New models have zero biases and neutral norms, under which a wrong fold would be right."""
+    for name, value in model.state_dict().items():
+        if value.ndim == 1 and value.is_floating_point():
+            value.uniform_(*((-0.3, 0.3) if name.endswith(("bias", "mean")) else (0.5, 1.5)))
+    return model.eval()

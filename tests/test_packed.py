@@ -2,14 +2,18 @@
 
 import copy
 import pickle
+import platform
+from types import SimpleNamespace
 
 import pytest
 import timm
 import torch
 import transformers
+from builders import unsettled
 from torch import nn
 from torch.testing import assert_close
 
+from svib import onednn
 from svib.backbones.folding import fold
 from svib.backbones.image import ImageBackbone
 from svib.backbones.packed import PackedConv, pack, row_gradient
@@ -17,14 +21,6 @@ from svib.backbones.text import TextBackbone
 from svib.bench.shapes import random_bert
 
 FAMILIES = ["resnet", "efficientnet", "byobnet", "nfnet", "convnext", "vit"]
-
-
-def unsettled(model):
-    """New models have zero biases and neutral norms, under which a wrong fold would be right."""
-    for name, value in model.state_dict().items():
-        if value.ndim == 1 and value.is_floating_point():
-            value.uniform_(*((-0.3, 0.3) if name.endswith(("bias", "mean")) else (0.5, 1.5)))
-    return model.eval()
 
 
 def with_gradient(model, pixels):
@@ -129,3 +125,34 @@ def test_text_features_are_the_stock_models(config):
                 layer.p = 0.0
         assert_close(backbone(batch), expected, atol=2e-5, rtol=0)
     assert_close(backbone.freeze()(batch), expected, atol=2e-5, rtol=0)
+
+
+PRIVATE = [
+    *("_linear_pointwise", "_reorder_linear_weight"),
+    *("_convolution_pointwise", "_reorder_convolution_weight"),
+]
+
+
+@pytest.mark.parametrize("fault", ["gone", "wrong"])
+@pytest.mark.parametrize("operator", PRIVATE)
+def test_a_private_operator_that_is_gone_or_wrong_is_not_used(
+    monkeypatch, request, operator, fault
+):
+    if not onednn.is_sound():
+        pytest.skip("this CPU has no use for them")
+    operators = {name: getattr(onednn.ops, name) for name in PRIVATE}
+    real = operators.pop(operator)
+    if fault == "wrong":
+        operators[operator] = lambda first, *others: real(2 * first, *others)
+    monkeypatch.setattr(onednn, "ops", SimpleNamespace(**operators))
+    onednn.is_sound.cache_clear()
+    request.addfinalizer(onednn.is_sound.cache_clear)
+    torch.manual_seed(0)
+    stock, pixels = ImageBackbone(timm.create_model("test_vit")).eval(), torch.rand(2, 3, 160, 160)
+    assert_near([copy.deepcopy(stock).freeze()(pixels)], [stock(pixels)])
+    assert not onednn.is_sound()
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 CPU")
+def test_this_pytorch_has_the_private_operators():
+    assert onednn.is_sound()

@@ -3,13 +3,14 @@ import pytest
 import torch
 from builders import EVERY_OBJECTIVE, Pixels, attacked, blobs, grid, standing
 
+import svib
 from svib.backbones.base import raw_inputs
 from svib.classifier import Panel
 from svib.config.attacks import CwConfig, DeepWordBugConfig, PgdConfig
 from svib.config.heads import HeadConfig, TrainConfig
 from svib.heads.bank import Bank
 from svib.heads.training import train_grid
-from svib.precision import computing_in, current
+from svib.precision import SWITCHES, computing_in, current
 
 
 def test_tf32_is_on_only_inside_its_block():
@@ -80,3 +81,42 @@ def test_a_word_search_never_takes_features_of_another_precision(tuned_bert, rev
     assert attacked(config, Panel(*tuned_bert, seen=shared), short).equals(exact)
     assert all(np.array_equal(shared[key], fresh[key]) for key in fresh)
     assert len(shared) > len(fresh)
+
+
+CALLERS = {
+    "older": "b.cuda.matmul.allow_tf32 = b.cudnn.allow_tf32 = True",
+    "medium": "torch.set_float32_matmul_precision('medium')",
+    "newer": "b.cuda.matmul.fp32_precision = 'tf32'; b.cudnn.conv.fp32_precision = 'ieee'",
+    "every": "b.fp32_precision = 'tf32'",
+}
+
+
+def switches():
+    found = [switch.fp32_precision for switch in (torch.backends, *SWITCHES)]
+    for read in (torch.get_float32_matmul_precision, lambda: torch.backends.cudnn.allow_tf32):
+        try:
+            found.append(read())
+        except RuntimeError:  # The two generations disagree.
+            found.append(None)
+    return found
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+def test_the_api_computes_in_float32_and_leaves_the_callers_switches_alone(caller):
+    def records():
+        data, train = blobs(60, dtype=torch.float32), {"epochs": 2, "batch_size": 16}
+        given = {"seeds": [0], "vib": {"beta": 0.1}}
+        heads = svib.train_heads(data.features, data.labels, given, train=train)
+        return heads.attack(data.features, data.labels, {"fgs": {"epsilon": 0.5}})
+
+    expected = records()
+    with computing_in("float32"):  # It undoes the caller's line.
+        try:
+            exec(CALLERS[caller], {"torch": torch, "b": torch.backends})
+            before = switches()
+            assert records().equals(expected)
+            with computing_in("float32"):
+                assert switches()[1:] == [*["ieee"] * 6, "highest", False]
+            assert switches() == before
+        finally:
+            torch.backends.fp32_precision = "none"

@@ -61,7 +61,7 @@ class PackedLinear(nn.Linear):
         if not onednn.suits(rows) or (rows.requires_grad and torch.is_grad_enabled()):
             product = super().forward(rows)
             return nn.functional.gelu(product) if gelu else product
-        weight = self._copies.of("", lambda: onednn.ops._reorder_linear_weight(self.weight, 512))
+        weight = self._copies.of("", lambda: onednn.reordered_linear(self.weight))
         return onednn.linear(rows, weight, self.bias, gelu)
 
 
@@ -79,8 +79,9 @@ class PackedConv(nn.Conv2d):
         return super().forward(images).relu_() if self.relu else super().forward(images)
 
     def push(self, images: Tensor) -> Tensor:
-        after = "relu" if self.relu else "none"
-        return self._convolve("push", lambda: self.weight, images, self.bias, self.padding, after)
+        return self._convolve(
+            "push", lambda: self.weight, images, self.bias, self.padding, self.relu
+        )
 
     def pull(self, gradient: Tensor, size: torch.Size) -> Tensor:
         """From the gradient before the ReLU to that of inputs [rows, *size]."""
@@ -91,7 +92,7 @@ class PackedConv(nn.Conv2d):
             def mirrored() -> Tensor:
                 return self.weight.flip(2, 3).transpose(0, 1)
 
-            return self._convolve("pull", mirrored, gradient, None, padding, "none")
+            return self._convolve("pull", mirrored, gradient, None, padding, relu=False)
         like = torch.empty(len(gradient), *size, memory_format=torch.channels_last)
         geometry = self.stride, self.padding, self.dilation, False, (0, 0), self.groups
         pulled: Tensor = torch.ops.aten.convolution_backward(
@@ -106,19 +107,13 @@ class PackedConv(nn.Conv2d):
         images: Tensor,
         bias: Tensor | None,
         padding: Any,
-        after: str,
+        relu: bool,
     ) -> Tensor:
         geometry = padding, self.stride, self.dilation, self.groups
-
-        def reorder() -> Any:
-            ordered = weight().contiguous(memory_format=torch.channels_last)
-            return onednn.ops._reorder_convolution_weight(ordered, *geometry, images.shape)
-
-        images = images.contiguous(memory_format=torch.channels_last)
-        convolved: Tensor = onednn.ops._convolution_pointwise(
-            images, self._copies.of(name, reorder), bias, *geometry, after, [], ""
+        reordered = self._copies.of(
+            name, lambda: onednn.reordered_convolution(weight(), geometry, images.shape)
         )
-        return convolved
+        return onednn.convolve(images, reordered, bias, geometry, relu)
 
 
 class _Convolve(torch.autograd.Function):
