@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+import timm
 import torch
 import torchattacks
 from builders import Pixels, attacked, library, proposals, standing
 
 from svib.attacks.image import autoattack
+from svib.attacks.image.square import fit_to_any_shape
 from svib.backbones.base import raw_inputs
+from svib.backbones.image import ImageBackbone
 from svib.classifier import Panel
 from svib.config.attacks import AutoAttackConfig
 from svib.data.examples import Examples
@@ -109,3 +112,68 @@ def test_autoattack_runs_all_four_parts_at_full_length(classes):
     assert attack.attacks_to_run == ["apgd-ce", "apgd-t", "fab-t", "square"]
     assert attack.apgd.n_iter == attack.apgd_targeted.n_iter == attack.fab.n_iter == 100
     assert (attack.square.n_queries, attack.norm) == (5000, "L2")
+
+
+@pytest.fixture(scope="module")
+def photographs():
+    """Wide colour images as they come from files, with the channels last in memory, and a small
+    convolutional classifier of five classes that has them right."""
+    torch.manual_seed(0)
+    model = timm.create_model("resnet18", channels=[8] * 4, layers=[1] * 4, zero_init_last=False)
+    backbone, weight = ImageBackbone(model, 16).freeze(), 50 * torch.randn(8, 5)
+    pixels = (
+        np.random.default_rng(0).integers(0, 256, (3, 8, 14, 3), np.uint8).transpose(0, 3, 1, 2)
+    )
+    logits = backbone(torch.from_numpy(pixels) / 255) @ weight
+    head = {"classifier_weight": weight, "classifier_bias": -logits.mean(0)}
+    labels = (logits - logits.mean(0)).argmax(1).numpy()
+    return Panel(backbone, {"head": head}), Examples(np.arange(3), labels, pixels)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        *(library(name, 3, **QUICK.get(name, {})) for name in NAMES),
+        AutoAttackConfig(epsilon=0.3, examples=3, heads="all"),
+        AutoAttackConfig(norm="l2", epsilon=3, examples=3, heads="all"),
+    ],
+    ids=[*NAMES, "autoattack linf", "autoattack l2"],
+)
+def test_every_library_attack_runs_on_wide_image_files(photographs, config):
+    assert attacked(config, *photographs)["distance"].notna().all()
+
+
+def squares(model, epsilon, queries):
+    theirs = torchattacks.Square(model, "L2", epsilon, queries, seed=0)
+    config = AutoAttackConfig(norm="l2", epsilon=epsilon, examples=1, heads="all")
+    other = autoattack.build(config, epsilon, model, 2).square
+    fit_to_any_shape(theirs)
+    other.n_queries, other.seed = queries, 0
+    return theirs, other
+
+
+@pytest.mark.parametrize("shape", [(8, 20), (20, 8), (12, 12), (14, 37), (4, 4), (2, 30), (41, 3)])
+def test_square_in_l2_spends_its_whole_budget_on_an_image_of_any_shape(shape):
+    """The boundary of "the mean pixel is above 0.5" lies 0.05 * sqrt(pixels) away."""
+    count, images = shape[0] * shape[1], torch.full((4, 1, *shape), 0.45)
+    model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(count, 2))
+    model[1].weight.data = torch.tensor([[0.0], [1 / count]]).expand(2, count)
+    model[1].bias.data = torch.tensor([0.5, 0.0])
+    epsilon = 0.2 * count**0.5
+    for square in squares(model, epsilon, 1000):
+        square.device = "cpu"
+        found = square.perturb(images, torch.zeros(4, dtype=torch.long))
+        lengths = (found - images).flatten(1).norm(dim=1)[model(found).argmax(1) == 1]
+        assert len(lengths) >= 3
+        assert (0.6 * epsilon < lengths).all()
+        assert (lengths <= epsilon * 1.00001).all()
+
+
+@pytest.mark.parametrize("norm", ["Linf", "L2"])
+def test_square_is_the_librarys_own_where_that_works(pixel_panel, digits, norm):
+    examples, options = digits["test"][:4], {"norm": norm, "eps": 2, "n_queries": 40, "seed": 0}
+    ours, theirs = (torchattacks.Square(pixel_panel.classifier(0), **options) for _ in "12")
+    fit_to_any_shape(ours)
+    pixels, labels = raw_inputs(examples), torch.tensor(examples.labels)
+    assert ours(pixels, labels).equal(theirs(pixels, labels))
+    assert not ours(pixels, labels).equal(pixels)

@@ -33,6 +33,9 @@ class Classifier(nn.Module):
             inputs = list(inputs) if inputs.dtype.kind in "OU" else torch.tensor(inputs)
         if isinstance(inputs, Tensor) and inputs.ndim > 2 and not inputs.is_floating_point():
             raise UserError("pixels should be floats from 0 to 1; divide them by 255")
+        if isinstance(inputs, Tensor) and inputs.ndim > 2:
+            # Attack libraries `view` the gradient, which would have its channels last in memory.
+            inputs = inputs.flatten(1).view(inputs.shape)
         features = self.backbone(inputs)
         if self.expectation:
             return expected(rehearsed(self.head, features))[0]

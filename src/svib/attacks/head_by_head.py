@@ -31,7 +31,10 @@ def head_by_head(
         wanted = order[todo[order]]
         for first in range(0, len(wanted), BATCH_SIZE):
             rows = wanted[first : first + BATCH_SIZE]
-            inputs = [work.inputs[r] for r in rows] if is_text else work.inputs[rows].to(device)
+            if is_text:
+                inputs = [work.inputs[row] for row in rows]
+            else:  # Image files come with their channels last in memory, where `view` fails.
+                inputs = work.inputs[rows].contiguous().to(device)
             with seeded(seed):
                 batches = run(panel.classifier(head), inputs, work.labels[rows].to(device))
             for variant, proposed in enumerate(batches):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from svib.attacks.base import Assignment, Budget, Proposal
 from svib.attacks.head_by_head import head_by_head
 from svib.attacks.image.budget import balls
+from svib.attacks.image.square import fit_to_any_shape
 from svib.attacks.libraries import require
 from svib.classifier import Panel
 from svib.config.attacks import AutoAttackConfig
@@ -25,6 +26,7 @@ def build(config: AutoAttackConfig, epsilon: float, model: nn.Module, classes: i
     norm, device = config.norm.capitalize(), next(model.parameters()).device
     attack = AutoAttack(model, norm=norm, eps=epsilon, seed=config.seed, device=device)
     attack.apgd_targeted.n_target_classes = attack.fab.n_target_classes = min(9, classes - 1)
+    fit_to_any_shape(attack.square)
     if classes < 4:
         # The targeted loss divides by a gap among the top four logits. Its numerator, the
         # target's lead, serves on its own.

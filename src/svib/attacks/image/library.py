@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from svib.attacks.base import Assignment, Budget, Proposal
 from svib.attacks.head_by_head import head_by_head
 from svib.attacks.image.budget import norm_ball
+from svib.attacks.image.square import fit_to_any_shape
 from svib.attacks.libraries import blamed_on, require
 from svib.classifier import Panel
 from svib.config.attacks import TorchattacksConfig
@@ -47,7 +48,26 @@ def build(config: TorchattacksConfig, model: nn.Module, classes: int = 10) -> An
         attack = known[config.name](model, **options)
         if config.target is not None:
             attack.set_mode_targeted_by_label(quiet=True)
+    _mend(attack, classes)
     return attack
+
+
+def _mend(attack: Any, classes: int) -> None:
+    """Where the library takes CIFAR's square images and ten classes for granted."""
+    name = type(attack).__name__
+    if name == "AutoAttack":
+        for part in attack._autoattack.attacks:
+            _mend(part, classes)
+    elif name == "Square":
+        fit_to_any_shape(attack)
+    elif name == "JSMA" and not attack.targeted:
+        attack.set_mode_targeted_by_function(lambda _, labels: (labels + 1) % classes, quiet=True)
+    elif name == "Pixle":  # It draws a column and a row, and uses them as a row and a column.
+        draw = attack.get_pixel_mapping
+        attack.get_pixel_mapping = lambda *given, **named: [p[::-1] for p in draw(*given, **named)]
+    elif name in ("EADEN", "EADL1"):  # Their first step moves the image that they clip around.
+        search = attack.forward
+        attack.forward = lambda *given: search(*given).clamp(0, 1)
 
 
 def budgets(config: TorchattacksConfig) -> list[Budget]:
