@@ -3,14 +3,18 @@ stages:
   check:
     matrix: {task: "${run}"}
     cmd: python stages/check.py ${item.task}
+    # The stage turns this on when a task reads files that DVC cannot watch. Leave it on then.
+    always_changed: false
     deps:
       - params.yaml
       - plugins
       - stages/check.py
       - src/svib/config
+      - src/svib/plugins.py
       - src/svib/steps/check.py
+      - src/svib/watching.py
     outs:
-      - data/${item.task}/attack_order.txt
+      - data/${item.task}/inputs: {persist: true}
 
   prepare:
     matrix: {task: "${run}"}
@@ -18,6 +22,7 @@ stages:
     params:
       - tasks.${item.task}.data
     deps:
+      - data/${item.task}/inputs/prepare.json
       - stages/prepare.py
       - src/svib/config/data.py
       - src/svib/data
@@ -32,6 +37,7 @@ stages:
     params:
       - tasks.${item.task}.backbone
     deps:
+      - data/${item.task}/inputs/finetune.json
       - data/${item.task}/splits
       - stages/finetune.py
       - src/svib/arrays.py
@@ -59,6 +65,7 @@ stages:
     matrix: {task: "${run}"}
     cmd: python stages/extract.py ${item.task}
     deps:
+      - data/${item.task}/inputs/extract.json
       - data/${item.task}/splits
       - data/${item.task}/backbone
       - stages/extract.py
@@ -93,6 +100,7 @@ stages:
       - tasks.${item.task}.train
       - tasks.${item.task}.grid
     deps:
+      - data/${item.task}/inputs/train.json
       - data/${item.task}/splits
       - data/${item.task}/backbone
       - data/${item.task}/features
@@ -130,7 +138,7 @@ stages:
       - tasks.${item.task}.attacks
       - tasks.${item.task}.select
     deps:
-      - data/${item.task}/attack_order.txt
+      - data/${item.task}/inputs/attack.json
       - data/${item.task}/splits
       - data/${item.task}/backbone
       - data/${item.task}/heads
@@ -179,7 +187,8 @@ stages:
       - tasks.${item.task}.attacks
       - tasks.${item.task}.select
     deps:
-      - data/${item.task}/attack_order.txt
+      - data/${item.task}/inputs/compare.json
+      - data/${item.task}/backbone/manifest.json
       - data/${item.task}/retention
       - data/${item.task}/heads
       - data/${item.task}/predictions.parquet

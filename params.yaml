@@ -58,7 +58,7 @@ tasks:
       model: timm/inception_v3.tv_in1k
       revision: 393d84cc85c467d8fbc0dc81a65c04e87a32572c
     head: {variance: unit}
-    train: {epochs: 100, batch_size: 32, lr: 1.0e-4}
+    train: {epochs: 100, batch_size: 32, lr: 1.0e-4, vceb_rate: sampled}
     grid:
       seeds: [0, 1, 2, 3, 4]
       vib: {beta: [1.0e-4, 5.0e-4, 1.0e-3, 5.0e-3, 1.0e-2, 5.0e-2, 0.1, 0.5]}
@@ -83,7 +83,7 @@ tasks:
     data: {source: imdb, path: null, train: all, val: 2500, test: all, seed: 0}
     backbone: {model: textattack/bert-base-uncased-imdb, allow_bin: true, max_tokens: 512}
     head: {variance: unit}
-    train: {epochs: 150, batch_size: 16, lr: 1.0e-4}
+    train: {epochs: 150, batch_size: 16, lr: 1.0e-4, vceb_rate: sampled}
     grid:
       seeds: [0, 1, 2, 3, 4]
       vib: {beta: [1.0e-4, 5.0e-4, 1.0e-3, 5.0e-3, 1.0e-2, 5.0e-2, 0.1, 0.5]}

@@ -1,6 +1,6 @@
 """How strong our PGD and CW are beside torchattacks' and Foolbox's, on stock InceptionV3.
 
-    python benchmarks/strength.py FOLDER pgd|cw [--examples N] [--device cuda]
+    python3 run.py --all python benchmarks/strength.py FOLDER pgd|cw [--examples N] [--device cuda]
 
 FOLDER holds ImageNet photographs in a folder for each synset. They are resized to 299 px on the
 short side and cropped. Both sides get the same model, images, budget and number of steps.

@@ -20,6 +20,7 @@ stock_inception:
   changes:
     data.train: 20
     data.val: 10
+    data.val_from: train
     train.epochs: 1
     grid: {seeds: [0], vib: {beta: 1.0e-2}}
     attacks:

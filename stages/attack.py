@@ -6,7 +6,7 @@ import pandas as pd
 from launch import Job, launch
 
 from svib.analysis.measures import head_table, measures
-from svib.analysis.selection import select
+from svib.analysis.selection import selection
 from svib.formats import read_records
 from svib.heads.index import read_index
 from svib.records import save_attacks
@@ -27,8 +27,9 @@ def attack(job: Job) -> None:
             pd.concat(table.drop(columns=["text", "pixels"]) for table in campaign.records(parts))
             for parts in validation
         ]
-        table = head_table(index, measures(read_records(job.paths.predictions), *on_val))
-        selected = list(index["head"][select(table, deciding)])
+        predictions = read_records(job.paths.predictions)
+        table = head_table(index, measures(predictions, *on_val))
+        selected = list(index["head"][selection(table, predictions, deciding)["selected"]])
         requests = on_test(job.task.attacks, campaign.dataset.splits["test"], sound, selected, mle)
         *test, probe = campaign.run(requests)
         save_attacks(job.paths.attacks, chain(*map(campaign.records, [*test, *validation, probe])))

@@ -1,4 +1,4 @@
-"""Validate all of `params.yaml` before any work starts."""
+"""Validate all of `params.yaml` before any work starts, and record what each stage will read."""
 
 from launch import Job, launch
 
@@ -6,10 +6,10 @@ from svib.steps.check import check_task
 
 
 def check(job: Job) -> None:
-    check_task(job.name, job.task, job.placement)
-    # DVC ignores the order of a mapping's keys, but the first attack decides the selection.
-    job.paths.attack_order.parent.mkdir(parents=True, exist_ok=True)
-    job.paths.attack_order.write_bytes(" ".join(job.task.attacks).encode())
+    # Where it runs at every `dvc repro`, it spares the slow imports if nothing has changed.
+    if not (job.watch.unseen() and job.watch.is_recorded("check")):
+        check_task(job.name, job.task, job.placement)
+    job.watch.finish_check()
 
 
 launch(check)

@@ -17,6 +17,7 @@ def compare(job: Job) -> None:
         load_attacks(job.paths.attacks, without=["text"]),
         job.task.select.attack(job.task.attacks),
         read_manifest(job.paths.retention)["nats"],
+        read_manifest(job.paths.backbone).get("notes", ()),
     )
 
 

@@ -28,11 +28,12 @@ if (stamp := Path(__file__).with_name("version.txt")).exists():
 
 from svib.config.attack_list import check_attacks
 from svib.config.executor import Placement
-from svib.config.params import Task, load_params
+from svib.config.params import Task, parse_params, read_params
 from svib.config.section import BadKey
 from svib.data.examples import Dataset
 from svib.errors import UserError, explained
 from svib.layout import Layout
+from svib.watching import Watch
 from svib.work.runner import Runner, running
 
 
@@ -42,10 +43,11 @@ class Job:
     task: Task
     placement: Placement
     paths: Layout
+    watch: Watch
 
     def running(self, stage: str) -> AbstractContextManager[Runner]:
         """For a stage that uses the store."""
-        return running(stage, self.name, self.placement)
+        return running(stage, self.name, self.placement, self.watch.fingerprints)
 
     def key(self, section: str) -> str:
         """How a message names a part of this task's params."""
@@ -62,11 +64,14 @@ class Job:
 def launch(stage: Callable[[Job], None]) -> None:
     """Run `stage` on the task named on the command line. Bad input ends it with one line."""
     try:
-        params = load_params()
+        params = parse_params(text := read_params(), Path())
         if len(sys.argv) != 2 or sys.argv[1] not in params.tasks:
             raise UserError(f"usage: python {sys.argv[0]} {'|'.join(params.tasks)}")
-        name = sys.argv[1]
+        script, name = Path(sys.argv[0]).stem, sys.argv[1]
         with explained():
-            stage(Job(name, params.tasks[name], params, Layout(name)))
+            watch = Watch(name, params.tasks[name], text)
+            watch.begin(script)
+            stage(Job(name, params.tasks[name], params, Layout(name), watch))
+            watch.end(script)
     except UserError as error:
         sys.exit(str(error))

@@ -11,7 +11,6 @@ from transformers import (
     AutoModel,
     AutoTokenizer,
     DistilBertConfig,
-    DistilBertForSequenceClassification,
     DistilBertModel,
 )
 
@@ -27,7 +26,6 @@ from svib.backbones.stored import (
 from svib.backbones.text import TextBackbone
 from svib.config.backbone import BackboneConfig, FinetuneConfig
 from svib.errors import UserError
-from svib.heads.bank import Bank
 from svib.tuning.loop import finetune
 
 BERT = DEFAULTS["reviews"].backbone
@@ -158,23 +156,6 @@ def test_a_model_without_a_revision_is_pinned_to_a_commit(task):
         )
         == config
     )
-
-
-def test_a_published_text_classifier_is_taken_by_its_labels_names(tmp_path, tokenizer):
-    names = {0: "POSITIVE", 1: "NEGATIVE"}
-    shape = DistilBertConfig(dim=32, n_layers=1, n_heads=2, hidden_dim=32, id2label=names)
-    model = DistilBertForSequenceClassification(shape).eval()
-    model.save_pretrained(tmp_path)
-    tokenizer.save_pretrained(tmp_path)
-    backbone = open_pretrained("text", BackboneConfig(model=str(tmp_path))).freeze()
-    logits = Bank.stack([backbone.own_head(["negative", "positive"])])(backbone(["a film"]))[0]
-    assert_close(logits, model(torch.tensor([tokenizer.encode("a film")])).logits.flip(1))
-    assert backbone.own_head(["ham", "spam"]) is None
-
-
-def test_a_model_without_a_classifier_for_the_labels_has_no_head(bert, inception):
-    assert bert.own_head(["negative", "positive"]) is None
-    assert inception.own_head(list("0123456789")) is None
 
 
 class Payload:

@@ -1,8 +1,10 @@
 """`dvc.yaml` against what each stage really imports."""
 
 import ast
+import re
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from builders import ROOT
@@ -16,7 +18,7 @@ WORKING = [name for name in STAGES if name != "check"]
 INERT = {"errors.py", "progress.py", "layout.py", "config/section.py", "store", "work"}
 
 
-def imported(path, found):
+def imported(path, found, skipped=INERT):
     """Add to `found` the package's files that `path` imports, at any depth."""
     nodes = [
         node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.ImportFrom)
@@ -26,9 +28,9 @@ def imported(path, found):
     ]
     for module in modules + (list(ATTACKS.values()) if path.name == "evaluator.py" else []):
         file = ROOT / "src" / f"{module.replace('.', '/')}.py"
-        if file.exists() and file not in found and file.parent.name not in INERT:
+        if file.exists() and file not in found and file.parent.name not in skipped:
             found.add(file)
-            imported(file, found)
+            imported(file, found, skipped)
     return found
 
 
@@ -50,3 +52,17 @@ def test_stages_without_a_model_do_not_import_torch(stage):
     errors = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stderr
     assert "usage: python" in errors
     assert "torch" not in [line.split()[-1] for line in errors.splitlines()]
+
+
+def test_all_that_the_gpu_script_can_import_is_held_to_its_hosts_python():
+    starts = ["tests/conftest.py", "tests/builders.py", "tests/cuda/test_cuda.py"]
+    starts += [f"src/svib/{name}.py" for name in ("__init__", "__main__", "commands/bench")]
+    reached = {*(ROOT / name for name in starts), *ROOT.glob("src/svib/bench/*.py")}
+    for path in list(reached):
+        imported(path, reached, skipped=())
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["ruff"]
+    held = set()
+    for pattern in settings["per-file-target-version"]:
+        start, names, end = re.split("[{}]", pattern)
+        held.update(path for name in names.split(",") for path in ROOT.glob(start + name + end))
+    assert reached - held == set()

@@ -16,13 +16,19 @@ from timm.models import save_for_hf
 import svib
 from svib.backbones.base import raw_inputs
 from svib.backbones.models import open_pretrained
-from svib.backbones.stored import load_backbone
+from svib.backbones.plain import IdentityBackbone
+from svib.backbones.stored import load_backbone, write_settings
 from svib.config.backbone import BackboneConfig
 from svib.config.data import DataConfig
-from svib.data.examples import Dataset
+from svib.config.executor import Placement
+from svib.data.examples import Dataset, Examples
 from svib.errors import UserError
+from svib.features import save_features
+from svib.formats import read_manifest
 from svib.layout import Layout
+from svib.steps import retention
 from svib.steps.prepare import prepare
+from svib.work.runner import running
 
 
 def read(path, source="domain_folders", **options):
@@ -170,3 +176,21 @@ def test_pacs_runs_and_reports_the_shift_and_the_information_kept(tmp_path):
         heads["shifted_accuracy"][heads["objective"] == "vib"].mean(), abs=1e-5
     )
     assert "24 examples of art_painting" in (paths.reports / "index.html").read_text("utf-8")
+
+
+def test_information_kept_follows_the_features_that_it_is_of(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("SVIB_STORE", raising=False)
+    monkeypatch.setattr(retention, "open_pretrained", lambda *given: IdentityBackbone())
+    random, paths = np.random.default_rng(0), Layout("task")
+    values = {name: random.normal(size=(200, 3)).astype("f4") for name in ("train", "val", "test")}
+    splits = {name: Examples(np.arange(200), np.arange(200) % 2, x) for name, x in values.items()}
+    Dataset(("a", "b"), splits).save(paths.splits)
+    write_settings(paths.backbone, "features", BackboneConfig(model="some", finetune={}))
+    for noise in (0.1, 1.0):
+        noisy = {n: [x + noise * random.normal(size=x.shape)] for n, x in values.items()}
+        save_features(paths.features, noisy)
+        with running("extract", "task", Placement(device="cpu")) as runner:
+            retention.record_retention(runner, paths)
+        exact = 1.5 * np.log(1 + noise**-2)
+        assert read_manifest(paths.retention)["nats"] == pytest.approx(exact, abs=0.3)

@@ -1,18 +1,26 @@
-"""Format 1, spelled out by hand. What a release has stored must keep opening."""
+"""Format 1, spelled out by hand and as releases wrote it. It must keep opening."""
 
 import json
 from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import timm
 import torch
+from builders import ROOT
 from PIL import Image
 from safetensors.torch import save_file
 
 import svib
+from svib.backbones.base import raw_inputs
 from svib.data.examples import Dataset
+from svib.data.packaged import read_digits, read_reviews
+from svib.features import load_features
+from svib.formats import read_records
+from svib.layout import Layout
+from svib.records import load_attacks
 
 
 def test_a_format_1_classifier_opens(tmp_path):
@@ -60,3 +68,34 @@ def test_format_1_splits_of_photos_open(tmp_path):
     for name in ("train", "val", "test"):
         table.to_parquet(tmp_path / f"{name}.parquet")
     assert np.array_equal(Dataset.load(tmp_path).splits["test"].values, [pixels.transpose(2, 0, 1)])
+
+
+@pytest.mark.parametrize("task", ["digits", "reviews"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.4.0"])
+def test_what_a_release_stored_opens_with_the_same_predictions(monkeypatch, release, task):
+    monkeypatch.chdir(ROOT / "tests/stored")
+    paths, source = (
+        Layout(task, Path(release)),
+        read_digits() if task == "digits" else read_reviews(),
+    )
+    stored = read_records(paths.predictions).query("split == 'test'")
+    assert stored["head"].nunique() == 3
+    for head, rows in stored.groupby("head"):
+        examples = source.pool[pd.Index(source.pool.ids).get_indexer(rows["example"])]
+        classifier = svib.load_classifier(task, head, root=release)
+        log_p = classifier(raw_inputs(examples)).log_softmax(1)
+        assert log_p.argmax(1).tolist() == list(rows["prediction"])
+        likelihoods = log_p[range(len(rows)), examples.labels.tolist()]
+        assert likelihoods.numpy() == pytest.approx(rows["log_likelihood"], abs=1e-4)
+    if task == "digits":
+        features = load_features(paths.features, "test", torch.device("cpu"))
+        torch.testing.assert_close(
+            features, classifier.backbone(raw_inputs(examples)), atol=1e-4, rtol=0
+        )
+        attacked = (
+            load_attacks(paths.attacks)
+            .query("split == 'test'")
+            .merge(stored, on=["head", "example"])
+        )
+        assert len(attacked) >= 30
+        assert attacked["clean_prediction"].equals(attacked["prediction_y"])

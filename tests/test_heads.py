@@ -9,11 +9,13 @@ from torch.testing import assert_close
 
 from svib.bench.plain import PlainHead, plain_loss, train_plainly
 from svib.config.heads import HeadConfig, TrainConfig
+from svib.errors import UserError
 from svib.heads import loss as terms
 from svib.heads import sizing
 from svib.heads.bank import Bank
 from svib.heads.draws import batches, initial_weights
-from svib.heads.objectives import OBJECTIVES, HeadSpec
+from svib.heads.loss import coefficients
+from svib.heads.objectives import KNOBS, OBJECTIVES, HeadSpec, Objective
 from svib.heads.training import train_grid
 
 CPU = torch.device("cpu")
@@ -200,3 +202,17 @@ def test_an_epoch_visits_each_example_once_with_fresh_standard_noise():
     for draw, later in zip(first, second, strict=True):
         assert not draw[0].equal(draw[1])
         assert not draw.equal(later)
+
+
+@pytest.mark.parametrize(
+    ("knobs", "unread"), [(("beta", "gamma"), "gamma"), (("beta", "rho"), "beta")]
+)
+def test_an_objective_with_a_knob_that_no_term_reads_is_refused(knobs, unread):
+    with pytest.raises(UserError, match=f"reads the knob {unread} of the objective Mine"):
+        Objective("Mine", knobs, "standard")
+
+
+@pytest.mark.parametrize("knob", KNOBS)
+def test_every_listed_knob_changes_the_loss(knob):
+    one, other = (coefficients([HeadSpec("mle", {knob: value}, 0)], 9, 10) for value in (0.1, 0.2))
+    assert not one.equal(other)

@@ -136,15 +136,11 @@ def test_a_task_is_named_after_its_data(source, name):
     assert task_name(source) == name
 
 
-def test_check_stops_what_would_fail_or_go_stale_later(tmp_path, arrays, monkeypatch):
+def test_check_stops_what_would_fail_later(tmp_path, arrays, monkeypatch):
     init(project := tmp_path / "new", "--data", arrays)
     monkeypatch.chdir(project)
     params = load_params()
     check_task("blobs", task := params.tasks["blobs"], params)
-    with pytest.raises(
-        UserError, match=r'deps of the stage prepare: - "\${tasks.second.data.path}"'
-    ):
-        check_task("second", task, params)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(UserError, match="device: PyTorch finds no cuda device; use auto or cpu"):
         check_task("blobs", task, params.model_copy(update={"device": "cuda"}))
@@ -154,7 +150,7 @@ def test_check_stops_what_would_fail_or_go_stale_later(tmp_path, arrays, monkeyp
         check_task("blobs", load_params().tasks["blobs"], params)
     monkeypatch.setitem(sys.modules, "torchattacks", None)
     square = DEFAULTS["digits"]
-    with pytest.raises(UserError, match=r"square: torchattacks is not installed.*`attacks` extra"):
+    with pytest.raises(UserError, match=r"square: torchattacks is not installed.*--no-deps"):
         check_task("digits", square, params)
 
 
@@ -182,7 +178,7 @@ def test_dvc_notices_each_change_to_the_images_and_the_model(tmp_path):
     assert "Report: reports/mes_photos_e/index.html" in run(project, "dvc", "repro")
     page = (project / "reports/mes_photos_e/index.html").read_text("utf-8")
     assert "Skipped, as not an image of a known format: 1" in page
-    assert stale(project) == []
+    assert STAGE.findall(run(project, "dvc", "repro")) == ["check@mes_photos_e"]
 
     predictions = svib.load_results("mes_photos_e", root=project).predictions
     test = Dataset.load(project / "data/mes_photos_e/splits").splits["test"]
@@ -194,16 +190,11 @@ def test_dvc_notices_each_change_to_the_images_and_the_model(tmp_path):
     with pytest.raises(UserError, match="did you mean mes_photos_e"):
         svib.load_results("mes_photos", root=project)
 
-    edited, other = photos / "dog/0.png", photos / "dog/1.png"
-    for path, content in (
-        (edited, other.read_bytes()),
-        (photos / "linked/new.png", b""),
-        (other, None),
-    ):
-        before = path.read_bytes() if path.exists() else None
-        for state, expected in ((content, ["prepare"]), (before, [])):
-            path.unlink() if state is None else path.write_bytes(state)
-            assert stale(project) == expected
+    (photos / "dog/0.png").write_bytes((photos / "dog/1.png").read_bytes())
+    (photos / "dog/later").symlink_to(class_folders(tmp_path, ["later"], 3, 2) / "later")
+    assert "1 duplicates dropped" in run(project, "dvc", "repro", "extract@mes_photos_e")
+    splits = Dataset.load(project / "data/mes_photos_e/splits").splits
+    assert sum(map(len, splits.values())) == 32
     save_model(1)
     output = run(project, "dvc", "repro", "extract@mes_photos_e")
     assert computed(output) == {("extract@mes_photos_e", "feature shards"): 3}
@@ -227,6 +218,10 @@ def test_plugins_run_and_an_edit_recomputes_only_what_uses_it(tmp_path, arrays):
     assert {"focal", "vib", "mle"} == set(results.comparisons["a"])
     assert results.checks.query("check == 'large_budget_breaks'")["passed"].all()
     assert stale(project) == []
+    content = arrays.read_bytes()
+    arrays.write_bytes(content + b" ")
+    assert stale(project) == ["check", "prepare"]
+    arrays.write_bytes(content)
 
     (project / "plugins/noise.py").write_text(PLUGINS["plugins/noise.py"].replace("(tries)", "(1)"))
     new = computed(run(project, "dvc", "repro", "attack@blobs"))

@@ -5,6 +5,7 @@ import pytest
 import timm
 import torch
 from builders import texts
+from torch import nn
 from torch.nn import functional as F
 from torch.testing import assert_close
 from transformers import AutoConfig, AutoModel
@@ -17,7 +18,7 @@ from svib.config.backbone import FinetuneConfig, MiroConfig
 from svib.data.examples import Examples
 from svib.errors import UserError
 from svib.tuning.augment import augmented
-from svib.tuning.loop import finetune
+from svib.tuning.loop import _balanced_accuracy, finetune
 from svib.tuning.tuner import Tuner
 
 REVIEWS = texts(
@@ -164,7 +165,7 @@ def test_weight_zero_is_plain_fine_tuning_without_an_oracle(subject):
     ("model", "options", "layers"),
     [
         ("test_resnet", {}, BLOCKS),
-        ("test_vit", {"depth": 2}, ["patch_embed", "blocks.0", "blocks.1"]),
+        ("test_vit", {"depth": 12}, ["patch_embed", *(f"blocks.{n}" for n in (2, 5, 8, 11))]),
         ("test_convnext", {}, ["stem", *(f"stages.{stage}" for stage in range(4))]),
         ("test_efficientnet", {}, [f"blocks.{stage}" for stage in range(5)]),
         (
@@ -217,3 +218,23 @@ def test_augmentation_follows_from_the_seed_and_the_step_alone(channels):
     assert changed.equal(augmented(pixels, 1, 2))
     others = changed.flip(0), augmented(pixels, 2, 2), augmented(pixels, 1, 3)
     assert not any(changed.equal(other) for other in others)
+
+
+def test_the_best_epoch_weighs_classes_equally(digits):
+    tuner = Tuner(resnet(), 2, plan(0), None)
+    nn.init.zeros_(tuner.classifier.weight)
+    tuner.classifier.bias.data = torch.tensor([1.0, 0.0])
+    val = Examples(np.arange(10), np.array([0] * 9 + [1]), digits["val"].values[:10])
+    assert _balanced_accuracy(tuner, val) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("levit_128s", {"img_size": 64}), ("resnet18", {"norm_layer": nn.SyncBatchNorm})],
+)
+def test_every_kind_of_batch_norm_keeps_its_statistics(digits, name, options):
+    backbone = ImageBackbone(timm.create_model(name, **options), 64)
+    before = {k: v.clone() for k, v in backbone.state_dict().items() if "running" in k}
+    finetune(backbone, digits["train"][:4], 10, FinetuneConfig())
+    assert before
+    assert_close({name: backbone.state_dict()[name] for name in before}, before, atol=0, rtol=0)

@@ -47,7 +47,7 @@ def photo(tmp_path):
 
 def logits(backbone, photo):
     framing = Framing(backbone.size, True, backbone.resized, backbone.interpolation)
-    head = backbone.own_head(range(1000))
+    head = backbone.published(list(map(str, range(1000)))).head
     features = backbone.freeze()(torch.tensor(read_crop(photo, framing))[None] / 255)
     return features @ head["classifier_weight"] + head["classifier_bias"]
 
@@ -73,7 +73,7 @@ def test_a_torchvision_model_gives_torchvisions_own_logits(
     )
     for layer in model.modules():
         layer.momentum = 1.0  # So that one pass settles each BatchNorm.
-    model(torch.randn(4, 3, 64, 64))
+    model(torch.randn(4, 3, 224, 224))
     if place == "cache":
         monkeypatch.setenv("TORCH_HOME", str(tmp_path))
         (cache := tmp_path / "hub/checkpoints").mkdir(parents=True)

@@ -81,10 +81,10 @@ def finished(tmp_path_factory, published, reviews, digits):
     changes |= {f"tasks.imdb.attacks.{name}.examples": 4 for name in DEFAULTS["imdb"].attacks}
     project = new_project(tmp_path_factory.mktemp("paper") / "my project", changes)
     without_data = run(project, "dvc", "repro", succeeds=False)
-    layouts.imagenet(project / "datasets/imagenet", "packed devkit")
+    layouts.imagenet(project / "datasets/imagenet", "packed devkit", val=3)
     texts = [
         [(y, f"{x[:70]} {layouts.HOSTILE}") for y, x in zip(part.labels, part.values, strict=True)]
-        for part in (reviews["train"][:44], reviews["test"][:8])
+        for part in (reviews["train"][:44], reviews["test"][:12])
     ]
     layouts.acl_imdb(project / "datasets/aclImdb", *texts)
     layouts.mnist(project / "datasets/mnist.npz", digits["train"][:310], digits["test"][:20])
@@ -116,6 +116,7 @@ def test_the_grids_are_the_papers():
             "svib": 12,
         }
         assert len(settings) == 140
+        assert DEFAULTS[task].train.vceb_rate == "sampled"
 
 
 def test_missing_data_stops_the_run_before_any_model_is_loaded(finished):
@@ -240,3 +241,6 @@ def test_the_plan_for_a_new_setting_is_its_heads_alone(project, tmp_path):
     assert list(rows.loc["pgd on test"]) == [2 * 4 * 20, 4 * 20]
     assert list(rows.loc["unbounded on test"]) == [2 * 20, 0]
     assert run(copy, "git", "status", "--porcelain", "--untracked-files=all") == before
+
+    next(copy.glob("datasets/aclImdb/train/pos/*")).unlink()
+    assert "imdb: 43 train, 4 val, 8 test" in run(copy, "dvc", "repro", "prepare@imdb")

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+import timm
 import torch
 from builders import DEFAULTS, EVERY_OBJECTIVE, Pixels, blobs, grid, library
 
@@ -11,6 +12,7 @@ from svib.arrays import pack
 from svib.attacks import head_by_head
 from svib.attacks.evaluator import attack_heads
 from svib.attacks.journal import cell_name
+from svib.backbones.image import ImageBackbone
 from svib.backbones.models import open_pretrained
 from svib.backbones.stored import weights_bytes
 from svib.classifier import Panel
@@ -83,6 +85,19 @@ def test_fine_tuning(tmp_path, reviews, miro):
         backbone, val = open_pretrained("text", config), reviews["val"][:20] if miro else None
         plan = FinetuneConfig(epochs=2, batch_size=8, miro=miro, lr=1e-3)
         classifier = finetune(backbone, reviews["train"][:20], 2, plan, checkpoints, val)
+        return weights_bytes(backbone), classifier.weight.tolist()
+
+    assert_resumes(work, ["finetune"], tmp_path, stops=2)
+
+
+@pytest.mark.parametrize("miro", [None, MiroConfig(weight=0.1)])
+def test_fine_tuning_an_image_model(tmp_path, digits, miro):
+    def work(checkpoints):
+        torch.manual_seed(0)
+        backbone = ImageBackbone(timm.create_model("test_resnet", zero_init_last=False), 32)
+        plan = FinetuneConfig(epochs=2, batch_size=8, miro=miro, lr=1e-3, augment=True)
+        val = digits["val"][:20] if miro else None
+        classifier = finetune(backbone, digits["train"][:20], 10, plan, checkpoints, val)
         return weights_bytes(backbone), classifier.weight.tolist()
 
     assert_resumes(work, ["finetune"], tmp_path, stops=2)

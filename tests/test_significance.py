@@ -46,11 +46,15 @@ def heads_of(*settings):
         for objective, knobs, columns in settings
         for seed, values in enumerate(zip(*columns.values(), strict=True))
     ]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).assign(qualified=True)
 
 
 def vib(beta, clean, attacked, **more):
-    return "vib", {"beta": beta}, {"val_accuracy": clean, "val_fgs_accuracy": attacked, **more}
+    return (
+        "vib",
+        {"beta": beta},
+        {"val_balanced_accuracy": clean, "val_fgs_accuracy": attacked, **more},
+    )
 
 
 def winners(heads, attack):
@@ -73,6 +77,6 @@ def test_a_tie_under_attack_goes_to_clean_accuracy():
 
 def test_a_setting_does_not_win_on_its_surviving_seeds():
     heads = heads_of(vib(1, [0.9, np.nan], [0.9, np.nan]), vib(2, [0.5, 0.5], [0.5, 0.5]))
-    heads["failed"] = heads["val_accuracy"].isna()
+    heads["failed"] = heads["val_balanced_accuracy"].isna()
     assert winners(heads, "fgs") == {2}
     assert list(select(heads[:2], "fgs")) == [True, False]

@@ -76,7 +76,7 @@ def test_some_synsets_get_their_imagenet_classes(tmp_path, layout):
 def test_validation_images_of_other_synsets_are_left_out_and_counted(tmp_path):
     root = layouts.imagenet(tmp_path, "devkit")
     shutil.rmtree(root / "train/n02102040")
-    dataset, _ = prepare(config("imagenet", root), "data")
+    dataset, _ = prepare(config("imagenet", root, val=2), "data")
     assert set(dataset.splits["test"].labels) == {0, 574}
     assert "without training images: 2 (" in dataset.notes[0]
 
@@ -205,3 +205,44 @@ def test_scaled_digits_are_not_taken_for_pixels(tmp_path):
     np.savez(tmp_path / "a.npz", x_train=x, x_test=x, y_train=y, y_test=y)
     with pytest.raises(UserError, match="uint8"):
         read("mnist", tmp_path / "a.npz")
+
+
+def official_reviews(path):
+    """60 reviews to train on and 40 to test, of which the first three are copies."""
+    rows = [(n % 2, f"review {n}", "train" if n < 60 else "test") for n in range(100)]
+    rows[62] = rows[64] = rows[60]
+    pd.DataFrame(rows, columns=["label", "text", "split"]).to_csv(path)
+    return path
+
+
+@pytest.mark.parametrize(("val", "test", "sizes"), [(10, "all", 30), (0.25, 20, 20), (10, 30, 30)])
+def test_imdb_selects_on_reviews_that_the_backbone_never_saw(tmp_path, val, test, sizes):
+    path = official_reviews(tmp_path / "a.csv")
+    splits = prepare(config("imdb", path, val=val, test=test), "data")[0].splits
+    assert sorted(splits["train"].ids) == list(range(60))
+    assert min(*splits["val"].ids, *splits["test"].ids) >= 60
+    assert not set(splits["val"].values) & set(splits["test"].values)
+    assert (len(splits["val"]), len(splits["test"])) == (10 if val == 10 else 9, sizes)
+    assert abs(splits["val"].labels.mean() - 0.5) <= 0.1
+
+
+def test_imagenet_does_too_unless_it_is_told_to_keep_every_test_image(tmp_path):
+    root = layouts.imagenet(tmp_path, val=3)
+
+    def folders(**keys):
+        splits = prepare(config("imagenet", root, size=32, **keys), "data")[0].splits
+        return {n: [file.split("/")[0] for file in part.values.files] for n, part in splits.items()}
+
+    assert folders() == {"train": ["train"] * 18, "val": ["val"] * 3, "test": ["val"] * 6}
+    whole = {"train": ["train"] * 15, "val": ["train"] * 3, "test": ["val"] * 9}
+    assert folders(val_from="train") == whole
+
+
+def test_too_few_test_examples_to_share_are_refused(tmp_path):
+    path = official_reviews(tmp_path / "a.csv")
+    for sizes in ({"val": 38}, {"val": 10, "test": 31}):
+        with pytest.raises(UserError, match="val and test share the 40 official test examples"):
+            prepare(config("imdb", path, **sizes), "data")
+    pd.read_csv(path).drop(columns="split").to_csv(path)
+    with pytest.raises(UserError, match="val_from: the data has no test split"):
+        prepare(config("imdb", path, val_from="test"), "data")

@@ -16,7 +16,8 @@ from svib.errors import UserError, explained
 from svib.formats import growing_array
 from svib.store import keys
 from svib.store.entries import Store, store_folder
-from svib.store.keys import Fingerprints, array_digest, imported_files, key
+from svib.store.imports import imported_files
+from svib.store.keys import Fingerprints, array_digest, key
 from svib.work.runner import running
 from svib.work.units import Unit
 
@@ -210,8 +211,8 @@ def test_nothing_is_stored_once_a_file_in_the_key_has_changed(store):
 
 def test_code_that_was_edited_after_the_process_began_gets_no_key(monkeypatch):
     assert Fingerprints().code("svib.steps.train") != Fingerprints().code("svib.steps.predict")
-    monkeypatch.setitem(keys._AT_START, keys.SOURCE / "svib/heads/loss.py", (0, 0))
-    with pytest.raises(UserError, match=r"loss\.py changed during the run"):
+    monkeypatch.setattr(keys, "BEGAN", (ROOT / "src/svib/heads/loss.py").stat().st_mtime_ns)
+    with pytest.raises(UserError, match=r"\.py changed during the run"):
         Fingerprints().code("svib.steps.train")
 
 
@@ -224,12 +225,14 @@ def test_a_bad_variable_is_named(store, monkeypatch, variable, value):
         stage("a")
 
 
-def test_a_file_that_was_only_touched_has_not_changed(tmp_path):
+def test_a_file_that_was_written_again_may_have_been_another_meanwhile(tmp_path):
     (file := tmp_path / "file").write_bytes(b"same")
     fingerprints = Fingerprints()
     assert fingerprints.folder(tmp_path) == {"file": fingerprints.file(file)}
-    os.utime(file, (0, 0))
     fingerprints.verify()
+    os.utime(file, (0, 0))
+    with pytest.raises(UserError, match="file changed during the run"):
+        fingerprints.verify()
 
 
 def test_code_is_followed_through_every_form_of_import(tmp_path):

@@ -7,10 +7,11 @@ from builders import grid
 from scipy.special import expit
 
 from svib.analysis.caveats import caveats
-from svib.analysis.measures import Measure, median
+from svib.analysis.measures import Measure, measures, median
+from svib.analysis.outcomes import outcomes
 from svib.analysis.selection import select
 from svib.analysis.significance import compare
-from svib.analysis.verdict import CLAIMS, Claim, judge
+from svib.analysis.verdict import CLAIMS, Claim, judge, verdicts
 from svib.heads.index import index_of, index_rows
 
 ACCURATE, AS_ROBUST, BEAT_MLE = CLAIMS
@@ -22,7 +23,8 @@ GRID = {
 
 
 def index(seeds=5, **changes):
-    return index_of(index_rows(grid(range(seeds), **GRID | changes), failed=()))
+    heads = index_of(index_rows(grid(range(seeds), **GRID | changes), failed=()))
+    return heads.assign(qualified=True, collapsed=False)
 
 
 def study(random, heads, gains=None, examples=300, luck=0.5, carry_over=1):
@@ -34,7 +36,7 @@ def study(random, heads, gains=None, examples=300, luck=0.5, carry_over=1):
         ease = random.normal(0, 1, examples)
         return random.random((len(heads), examples)) < expit(quality[:, None] + ease)
 
-    heads = heads.assign(val_accuracy=results(skill + lucky).mean(1))
+    heads = heads.assign(val_balanced_accuracy=results(skill + lucky).mean(1))
     heads["selected"] = select(heads, None)
     return heads, Measure(
         pd.DataFrame(results(skill + carry_over * lucky), heads["head"], dtype=float)
@@ -148,3 +150,59 @@ def test_caveats_speak_only_when_they_apply():
     assert notes(one_knob, ["vib-beta3", *middle[1:]]).endswith("may do better: VIB beta 3.")
     assert notes(index(seeds=3), middle).count("Too few seeds") == 2
     assert "unequal (VIB 2, VCEB 3, SVIB 3)" in notes(index(vib={"beta": [1, 2]}), middle)
+
+
+@pytest.mark.parametrize(
+    ("loss", "examples", "expected"),
+    [
+        (0.01, 4000, "supported"),
+        (0.019, 4000, "inconclusive"),
+        (0.05, 4000, "contradicted"),
+        (0.01, 100, "inconclusive"),
+        (0.2, 100, "contradicted"),
+    ],
+)
+def test_the_tolerance_holds_on_both_sides(loss, examples, expected):
+    heads, _ = study(np.random.default_rng(0), index())
+    measure = constant(heads, lambda _: 1.0, examples)
+    measure.values.loc[(heads["objective"] == "svib").to_numpy(), : loss * examples - 0.5] = 0
+    assert verdict(AS_ROBUST, heads, measure) == expected
+
+
+def test_a_sure_loss_within_the_tolerance_contradicts_nothing_on_few_examples():
+    heads, _ = study(np.random.default_rng(0), index())
+    measure = constant(heads, lambda name: 0.49 if name == "svib" else 0.5, 100)
+    assert verdict(AS_ROBUST, heads, measure) == "inconclusive"
+
+
+def test_matching_its_rivals_is_not_claimed_under_cw():
+    heads, _ = study(np.random.default_rng(0), index())
+    cells = heads[["head", "objective"]].merge(pd.DataFrame({"example": range(200)}), how="cross")
+    clean = cells.assign(label=0, prediction=0, confidence=1.0, log_likelihood=0.0, split="test")
+    both = {"clean_prediction": 0, "from_paper": True, "access": "one_step", "queries": np.nan}
+    fgs = {"attack": "fgs_1", "family": "fgs", "norm": "linf", "budget": 1, "distance": 1}
+    cw = {"attack": "cw", "family": "cw", "norm": "l2", "budget": np.inf, "target": 1}
+    distance = cells["objective"].map({"mle": 2, "vib": 3, "vceb": 3, "svib": 1})
+    records = pd.concat(
+        [clean.assign(**both, **fgs), clean.assign(**both, **cw, distance=distance, prediction=1)]
+    ).reset_index()
+    _, matches, beats = verdicts(heads, measures(clean, records), outcomes(records, "test"))
+    assert {part["measure"] for part in matches["paper"]["parts"]} == {"fgs accuracy"}
+    assert (matches["paper"]["verdict"], beats["paper"]["verdict"]) == ("supported", "contradicted")
+
+
+@pytest.mark.parametrize(
+    ("gain", "masked", "expected"),
+    [
+        (2, [], "supported"),
+        (2, ["svib"], "inconclusive"),
+        (2, ["mle"], "inconclusive"),
+        (2, ["vib"], "supported"),
+        (-2, ["svib"], "contradicted"),
+        (-2, ["mle"], "inconclusive"),
+    ],
+)
+def test_no_verdict_rests_on_an_attack_that_failed_its_checks(gain, masked, expected):
+    heads, measure = study(np.random.default_rng(0), index(), {"svib": gain}, luck=0.1)
+    (part,) = judge(Claim("better", (("svib", "mle"),)), heads, {"m": measure}, masked)["parts"]
+    assert (part["verdict"], "withheld" in part) == (expected, expected == "inconclusive")

@@ -12,7 +12,8 @@ import pytest
 from svib.config.executor import Placement
 from svib.errors import UserError
 from svib.store.entries import Store
-from svib.store.keys import SOURCE, Fingerprints
+from svib.store.imports import SOURCE
+from svib.store.keys import Fingerprints
 from svib.work import clusters, workers
 from svib.work.executors import open_executor
 from svib.work.units import Site, Unit

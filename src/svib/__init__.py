@@ -6,6 +6,8 @@ __lazy_modules__ = [
     *("svib.bound", "svib.heads.loss"),
 ]
 
+import time
+
 from svib.api.heads import Heads, train_heads
 from svib.api.layer import Bottleneck, bottleneck_loss
 from svib.api.loading import load_classifier, load_heads
@@ -28,3 +30,6 @@ __all__ = [
     "load_results",
     "train_heads",
 ]
+
+# No other module of ours was read before this moment, so an edit after it may have been missed.
+BEGAN = time.time_ns()

@@ -29,7 +29,7 @@ def empty_folder(folder: Path) -> None:
 def write_manifest(folder: Path, **fields: Any) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     text = json.dumps({"format": VERSION, **fields}, indent=1, allow_nan=False)
-    (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
+    (folder / MANIFEST).write_bytes(text.encode() + b"\n")
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -16,7 +16,7 @@ TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKA
 class Layout:
     def __init__(self, task: str, root: Path = Path()) -> None:
         data = root / "data" / task
-        self.attack_order = data / "attack_order.txt"
+        self.inputs = data / "inputs"
         self.splits = data / "splits"
         self.backbone = data / "backbone"
         self.features = data / "features"

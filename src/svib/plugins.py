@@ -2,18 +2,26 @@
 
 import inspect
 import sys
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import Any
-from unittest.mock import patch
+from typing import Any, NamedTuple
 
 from svib.errors import UserError
 
 FOLDER = "plugins"
+
+
+class Loaded(NamedTuple):
+    """`modules` were first imported with it, from the moment `began`."""
+
+    module: ModuleType
+    modules: list[str]
+    began: int
 
 
 @dataclass(frozen=True)
@@ -24,13 +32,16 @@ class Plugin:
     name: str
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return getattr(_imported(self.path), self.name)(*arguments, **options)
+        return getattr(self.load().module, self.name)(*arguments, **options)
+
+    def load(self) -> Loaded:
+        return _imported(self.path)
 
     def check(self, arguments: list[str], options: Mapping[str, Any]) -> None:
         """Stop unless the function is there, and takes `arguments` and then `options` by name."""
         where = f"{FOLDER}/{self.path.name}"
         wanted = f"{self.name}({', '.join([*arguments, *options])})"
-        if not callable(function := getattr(_imported(self.path), self.name, None)):
+        if not callable(function := getattr(self.load().module, self.name, None)):
             raise UserError(f"{where} has no function {self.name}; define {wanted}")
         try:
             inspect.signature(function).bind(*arguments, **options)
@@ -47,13 +58,14 @@ def plugins_of(project: Path) -> dict[str, dict[str, Plugin]]:
 
 
 @cache
-def _imported(path: Path) -> ModuleType:
+def _imported(path: Path) -> Loaded:
     spec = spec_from_file_location(f"svib_plugin_{path.stem}", path)
     assert spec
     assert spec.loader
     module = sys.modules[spec.name] = module_from_spec(spec)
     sys.path.append(str(path.parent))  # Last, so that no file here hides a library.
     # Bytecode would change the folder that DVC watches, and can outlive a quick edit.
-    with patch.object(sys, "dont_write_bytecode", True):
-        spec.loader.exec_module(module)
-    return module
+    sys.dont_write_bytecode = True
+    before, began = set(sys.modules), time.time_ns()
+    spec.loader.exec_module(module)
+    return Loaded(module, sorted(sys.modules.keys() - before), began)

@@ -1,43 +1,174 @@
-"""The user's data and models, which DVC only watches if `dvc.yaml` lists them."""
+"""What a stage reads that DVC sees too late or not at all.
+
+DVC hashes a stage's params and dependencies after it ran, ignores the order of keys, and knows
+nothing of the user's data, models and imports. So `check` writes all that down for each stage, in
+a record that the stage depends on, and a stage fails if its inputs move under it.
+"""
 
 import json
+import re
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
+from svib import BEGAN
+from svib.config.attacks import OwnAttackConfig
 from svib.config.data import HUB
 from svib.config.params import Task
-from svib.data.places import located, visible
+from svib.data.places import located
 from svib.errors import UserError
+from svib.layout import Layout
+from svib.plugins import FOLDER
+from svib.store.entries import store_folder
+from svib.store.files import Stamp, changed, content_digest, replace_text, stamp, written_since
+from svib.store.imports import SOURCE
+from svib.store.keys import Fingerprints, key
 
-# Of splits, and of classes or domains.
-LINKED_LEVELS = 2
-
-
-def outside_inputs(name: str, task: Task) -> dict[str, list[str]]:
-    """By stage, as its dependencies. The data's follows `params.yaml`."""
-    data, path, model = [], task.data.path, task.backbone.model
-    if path and not path.startswith(HUB):
-        # DVC does not look into a linked folder.
-        data = [f"${{tasks.{name}.data.path}}", *_linked_folders(located(path), LINKED_LEVELS)]
-    return {"prepare": data, "finetune": [model] if Path(model).is_dir() else []}
-
-
-def check_watched(name: str, task: Task) -> None:
-    """Otherwise an edited file would leave old results standing."""
-    stages = YAML(typ="safe").load(Path("dvc.yaml"))["stages"]
-    for stage, wanted in outside_inputs(name, task).items():
-        for dep in wanted:
-            if dep not in stages[stage]["deps"]:
-                raise UserError(
-                    f"dvc.yaml: DVC would not notice a change to what {name} reads; add this line "
-                    f"to the deps of the stage {stage}: - {json.dumps(dep, ensure_ascii=False)}"
-                )
+PARAMS, PIPELINE = Path("params.yaml"), Path("dvc.yaml")
+# Of each stage: the sections of its task's params, and what lies outside them.
+READS = {
+    "prepare": (["data"], ["data"]),
+    "finetune": (["backbone"], ["model"]),
+    "extract": ([], ["model"]),
+    "train": (["head", "train", "grid"], ["objectives"]),
+    "attack": (["attacks", "select"], ["model", "attacks"]),
+    "compare": (["attacks", "select"], []),
+}
 
 
-def _linked_folders(folder: Path, levels: int) -> list[str]:
-    found = []
-    for path in visible(folder) if levels and folder.is_dir() else ():
-        if path.is_dir():
-            found += [str(path.resolve())] * path.is_symlink() + _linked_folders(path, levels - 1)
-    return found
+def outside_paths(task: Task) -> dict[str, Path]:
+    data, model = task.data.path, Path(task.backbone.model)
+    found = {"data": located(data)} if data and not data.startswith(HUB) else {}
+    return found | ({"model": model} if model.is_dir() else {})
+
+
+def data_dependency(name: str) -> str:
+    """How `dvc.yaml` lists a task's data, if that is one file."""
+    return f"${{tasks.{name}.data.path}}"
+
+
+def always_checking(pipeline: str) -> str:
+    """The text of `dvc.yaml`, with `check` run at every `dvc repro`."""
+    return re.sub(r"(?ms)^(  check:.*?always_changed: )\w+", r"\1true", pipeline, count=1)
+
+
+class Watch:
+    """One process's view of a task's inputs. `text` is the `params.yaml` that `task` is from."""
+
+    def __init__(self, name: str, task: Task, text: str) -> None:
+        self.fingerprints = Fingerprints()
+        self._name, self._task, self._params = name, task, YAML(typ="safe").load(text)
+        self._stages = YAML(typ="safe").load(PIPELINE)["stages"]
+        self._paths = outside_paths(task)
+        self._stamps: dict[Path, Stamp] = {}
+        self._digests: dict[Path, str] = {}
+        heads, attacks = task.grid.heads(), task.attacks.items()
+        self._plugins: dict[str, dict[str, Any]] = {
+            "objectives": {head.objective: head.own.loss for head in heads if head.own},
+            "attacks": {n: a.function for n, a in attacks if isinstance(a, OwnAttackConfig)},
+        }
+
+    def begin(self, stage: str) -> None:
+        """Before a stage's work."""
+        for dependency in self._stages[stage]["deps"]:
+            path = Path(dependency.replace("${item.task}", self._name))
+            if path.parts[0] in ("src", "stages") and written_since(path, BEGAN):
+                raise changed(path)
+            if path not in (PARAMS, Path(FOLDER), self._file(stage)):
+                self._stamps[path] = stamp(path)
+        # Also where `check` has just written it: the run may have gone on after an edit.
+        for each in READS if stage == "check" else READS.keys() & {stage}:
+            self._write(each, self._record(each))
+
+    def end(self, stage: str) -> None:
+        """Stop unless what the stage has read is still as it was."""
+        self.fingerprints.verify()
+        for path, before in self._stamps.items():
+            after = stamp(path)
+            is_outside = path in self._paths.values()
+            if after.written != before.written or (is_outside and after != before):
+                raise changed(path)
+        try:
+            now = _read_by(stage, self._name, YAML(typ="safe").load(PARAMS))
+        except OSError, YAMLError, KeyError, TypeError:
+            now = None
+        if now != _read_by(stage, self._name, self._params):
+            raise changed(PARAMS)
+
+    def is_recorded(self, stage: str) -> bool:
+        """Whether the stage's record says what it would read now."""
+        return self._recorded(stage) == self._record(stage)
+
+    def finish_check(self) -> None:
+        """Note that the params were found sound, and see that DVC goes on asking."""
+        self._write("check", self._record("check"))
+        if self._stages["check"].get("always_changed") or not (unseen := self.unseen()):
+            return
+        text = PIPELINE.read_text("utf-8")
+        if (always := always_checking(text)) == text:
+            raise UserError("dvc.yaml: give the stage check the line `always_changed: true`")
+        replace_text(PIPELINE, always)
+        print(f"DVC cannot watch {unseen[0]}, so dvc.yaml now has `check` look at every run.")
+
+    def unseen(self) -> list[Path]:
+        """The inputs that could change without DVC running `check`."""
+        paths = dict(self._paths)
+        if data_dependency(self._name) in self._stages["check"]["deps"]:
+            paths = {kind: path for kind, path in paths.items() if not path.is_file()}
+        # An installed svib is known by `stages/version.txt`.
+        seen = [Path.cwd() / FOLDER, *[SOURCE / "svib"] * (Path.cwd() / "src" != SOURCE)]
+        reached = (
+            path.resolve()
+            for functions in self._plugins.values()
+            for function in functions.values()
+            for path in self.fingerprints.reached(function).values()
+        )
+        return [*paths.values(), *(p for p in reached if not any(map(p.is_relative_to, seen)))]
+
+    def _record(self, stage: str) -> str:
+        if stage == "check":
+            parts = _read_by(stage, self._name, self._params), *map(self._record, READS)
+            return json.dumps(key("checked", *parts)) + "\n"
+        found = {kind: self._outside(kind) for kind in READS[stage][1]}
+        params = json.loads(_read_by(stage, self._name, self._params))
+        return json.dumps({"params": params, **found}, indent=1) + "\n"
+
+    def _outside(self, kind: str) -> Any:
+        if kind in self._plugins:
+            # All are imported in one order, so that every stage finds the same files.
+            for functions in self._plugins.values() if self._plugins[kind] else ():
+                for function in functions.values():
+                    function.load()
+            return {n: self.fingerprints.plugin(f) for n, f in self._plugins[kind].items()}
+        if (path := self._paths.get(kind)) is None:
+            return None
+        if path not in self._digests:
+            self._stamps[path] = stamp(path)
+            if not path.exists():  # As for a colleague who pulled the results without the data.
+                return json.loads(self._recorded("prepare") or "{}").get(kind)
+            memory = store_folder(Path()) / "digests"
+            try:
+                self._digests[path] = content_digest(path, self._stamps[path], memory)
+            except OSError as error:
+                raise UserError(f"cannot look through {path} ({error}); mend that") from None
+        return self._digests[path]
+
+    def _file(self, stage: str) -> Path:
+        return Layout(self._name).inputs / f"{stage}.json"
+
+    def _recorded(self, stage: str) -> str | None:
+        return file.read_text("utf-8") if (file := self._file(stage)).exists() else None
+
+    def _write(self, stage: str, record: str) -> None:
+        if self._recorded(stage) != record:
+            replace_text(self._file(stage), record)
+
+
+def _read_by(stage: str, name: str, params: dict[str, Any]) -> str:
+    """As JSON, which keeps the order of keys."""
+    if stage != "check":
+        sections = READS[stage][0] if stage in READS else []
+        params = {section: params["tasks"][name][section] for section in sections}
+    return json.dumps(params, default=str)

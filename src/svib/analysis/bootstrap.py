@@ -24,7 +24,8 @@ class Bootstrap:
         values = self._measure.values.loc[self._heads].to_numpy()
         random, count = np.random.default_rng(0), values.shape[1]
         draws = (random.integers(count, size=count) for _ in range(RESAMPLES))
-        return pd.DataFrame([self._measure.of(values[:, d]) for d in draws], columns=self._heads)
+        found = [self._measure.of(values[:, d], self._measure.weights[d]) for d in draws]
+        return pd.DataFrame(found, columns=self._heads)
 
     def interval(self, a: Sequence[str], b: Sequence[str]) -> tuple[float, float]:
         """The percentile interval of the mean over heads `a` minus that over heads `b`."""

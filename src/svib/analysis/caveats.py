@@ -5,13 +5,17 @@ from typing import Any
 
 import pandas as pd
 
+from svib.analysis.measures import VAL_BALANCED
 from svib.analysis.outcomes import Outcome, worst_cases
+from svib.analysis.selection import MOST_LOSS, reference
 from svib.analysis.significance import ALPHA
+from svib.analysis.verdict import MASKED
 from svib.config.section import number
 from svib.heads.index import knobs_of
 from svib.heads.objectives import objective_label
+from svib.layout import PRETRAINED
 
-FEW_EXAMPLES = 100
+FEW_EXAMPLES, MOST_NAMED = 100, 8
 
 
 def caveats(
@@ -23,7 +27,16 @@ def caveats(
 ) -> list[str]:
     """`deciding` is the attack that selected the settings, or None."""
     tuned = heads[heads[knobs_of(heads)].notna().any(axis=1)]
-    notes = [*_too_few_seeds(comparisons, verdicts), *_of_attacks(attacks), *_edges(tuned)]
+    parts = [
+        p for claim in verdicts for key in ("paper", "worst_case") for p in claim[key]["parts"]
+    ]
+    notes = [*_of_selection(heads), *_seen_in_pretraining(heads)]
+    if any(part.get("withheld") == MASKED for part in parts):
+        notes.append(
+            "Some parts of the claims are inconclusive only because a masking check failed. "
+            "Give the attacks more steps."
+        )
+    notes += [*_too_few_seeds(comparisons, parts), *_of_attacks(attacks), *_edges(tuned)]
     if deciding is None and tuned["setting"].nunique() > tuned["objective"].nunique():
         notes.append("Clean accuracy selected the settings, which favours weak bottlenecks.")
     budgets = tuned.groupby("objective", sort=False)["setting"].nunique()
@@ -37,7 +50,53 @@ def caveats(
     return notes
 
 
-def _too_few_seeds(comparisons: pd.DataFrame, verdicts: list[dict[str, Any]]) -> list[str]:
+def _of_selection(heads: pd.DataFrame) -> list[str]:
+    notes, sound = [], heads[~heads["failed"]]
+    passed_over, left_out = [], []
+    for objective, rows in sound[sound["objective"] != PRETRAINED].groupby("objective", sort=False):
+        if rows["qualified"].any():
+            passed_over += list(rows["setting"][~rows["qualified"]].unique())
+        elif objective == "mle":
+            notes.append("MLE has collapsed, so no claim is judged against it.")
+        else:
+            best = rows.groupby("setting")[VAL_BALANCED].mean().max()
+            left_out.append(f"{objective_label(str(objective))} (at best {best:.3f})")
+    if left_out:
+        notes.append(
+            f"No setting qualifies for {', '.join(left_out)}, so none is selected and no claim "
+            f"is supported for it. Each has collapsed, or is over {100 * MOST_LOSS:g} points below "
+            f"MLE's balanced accuracy of {reference(heads):.3f} on validation data. Try weaker "
+            "settings, or more epochs."
+        )
+    if passed_over:
+        notes.append(f"Too inaccurate on validation data to be selected: {_some(passed_over)}.")
+    counts = sound.groupby("setting", sort=False)["collapsed"].agg(["sum", "size"])
+    if collapsed := [f"{name} ({n} of {size})" for name, n, size in counts.itertuples() if n]:
+        notes.append(
+            f"These heads have collapsed, and name one class for nearly every input: "
+            f"{_some(collapsed)}. Their accuracy under attack is no robustness."
+        )
+    return notes
+
+
+def _some(names: list[str]) -> str:
+    more = f", and {len(names) - MOST_NAMED} more in heads.csv" * (len(names) > MOST_NAMED)
+    return ", ".join(names[:MOST_NAMED]) + more
+
+
+def _seen_in_pretraining(heads: pd.DataFrame) -> list[str]:
+    for head in heads[heads["head"] == PRETRAINED].itertuples():
+        val, test = head.val_accuracy, head.test_accuracy
+        error = math.sqrt(val * (1 - val) / head.val_n + test * (1 - test) / head.test_n)
+        if val - test > max(3 * error, MOST_LOSS):
+            return [
+                f"`pretrained` has {val:.1%} of the validation examples right and {test:.1%} of "
+                "the test ones. If the backbone was trained on the first, set data.val_from: test."
+            ]
+    return []
+
+
+def _too_few_seeds(comparisons: pd.DataFrame, parts: list[dict[str, Any]]) -> list[str]:
     notes = []
     family = comparisons.groupby("metric")["p"].transform("size")
     ways = map(math.comb, comparisons["n_a"] + comparisons["n_b"], comparisons["n_a"], strict=True)
@@ -46,9 +105,6 @@ def _too_few_seeds(comparisons: pd.DataFrame, verdicts: list[dict[str, Any]]) ->
             f"Too few seeds: some tests in comparisons.csv cannot reach p_holm < {ALPHA}, "
             "however large the difference. Add seeds."
         )
-    parts = [
-        p for claim in verdicts for key in ("paper", "worst_case") for p in claim[key]["parts"]
-    ]
     if not all(part.get("enough_seeds", True) for part in parts):
         notes.append(
             "Too few seeds for this grid: some claims cannot be supported, or cannot be "

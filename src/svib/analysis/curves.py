@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from svib.analysis.outcomes import Outcome, worst_cases
+from svib.analysis.measures import Measure
+from svib.analysis.outcomes import Outcome, labels_of, worst_cases
 
 POINTS = 25
 TEXT_COSTS = {"words_changed": "share of words changed", "queries": "queries"}
@@ -17,12 +18,12 @@ Curve = tuple[str, str, str, dict[float, pd.DataFrame]]
 
 def curves(heads: pd.DataFrame, attacks: list[Outcome]) -> pd.DataFrame:
     objective = heads[heads["selected"]].set_index("head")["objective"]
-    rows = []
+    rows, labels = [], labels_of(pd.concat(a.records[["example", "label"]] for a in attacks))
     for attack, x_name, y_name, grids in _curves(attacks):
         # One set of examples along the curve, or it could rise for no reason.
         shared = sorted(set.intersection(*(set(grid.columns) for grid in grids.values())))
         for x, grid in sorted(grids.items()):
-            by_head = grid[shared].mean(axis=1).reindex(objective.index)
+            by_head = Measure(grid[shared], labels=labels).by_head().reindex(objective.index)
             for name, values in by_head.groupby(objective, sort=False):
                 rows.append(
                     (attack, x_name, y_name, len(shared), name, x, values.mean(), values.std())

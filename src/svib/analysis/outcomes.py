@@ -23,6 +23,11 @@ class Outcome:
     targeted: bool
     records: pd.DataFrame
 
+    @property
+    def labels(self) -> pd.Series:
+        """By example."""
+        return labels_of(self.records)
+
     def grid(self, values: pd.Series) -> pd.DataFrame:
         """A value for each record, as [heads, examples]."""
         cells = self.records[["head", "example"]].assign(value=values.astype(float))
@@ -44,6 +49,10 @@ class Outcome:
         return self.grid(distance.where(records["clean_prediction"] == records["label"]))
 
 
+def labels_of(records: pd.DataFrame) -> pd.Series:
+    return records.drop_duplicates("example").set_index("example")["label"]
+
+
 def outcomes(records: pd.DataFrame, split: str) -> list[Outcome]:
     found = []
     for name, rows in records[records["split"] == split].groupby("attack", sort=False):
@@ -58,6 +67,7 @@ class WorstCase:
     norm: str
     budget: float
     standing: pd.DataFrame
+    labels: pd.Series
 
     @property
     def name(self) -> str:
@@ -89,4 +99,4 @@ def _worst_case(attacks: list[Outcome], norm: str, budget: float) -> WorstCase:
     heads = reduce(pd.Index.intersection, (grids[attack].index for attack in inside))
     examples = reduce(pd.Index.intersection, (grids[attack].columns for attack in strong))
     aligned = (grid.reindex(index=heads, columns=examples, fill_value=1) for grid in grids.values())
-    return WorstCase(norm, budget, math.prod(aligned))
+    return WorstCase(norm, budget, math.prod(aligned), strong[0].labels)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,9 @@ import pandas as pd
 from svib.analysis.caveats import caveats
 from svib.analysis.curves import curves
 from svib.analysis.masking import masking_checks
-from svib.analysis.measures import CLEAN, baselines, head_table, measures
+from svib.analysis.measures import BALANCED, CLEAN, baselines, guessing, head_table, measures
 from svib.analysis.outcomes import Outcome, outcomes
-from svib.analysis.selection import select
+from svib.analysis.selection import selection
 from svib.analysis.significance import compare
 from svib.analysis.verdict import verdicts
 from svib.formats import write_csv
@@ -29,18 +30,23 @@ def write_tables(
     records: pd.DataFrame,
     deciding: str | None,
     kept: float | None = None,
+    notes: Sequence[str] = (),
 ) -> None:
     """`deciding` is the attack that selects settings, or None for clean accuracy. `kept` is the
-    information that a fine-tuned backbone keeps."""
+    information that a fine-tuned backbone keeps. `notes` join the caveats."""
     measured, attacks = measures(predictions, records), outcomes(records, "test")
     heads = head_table(index, measured)
-    heads.insert(len(index.columns), "selected", select(heads, deciding))
+    chosen = selection(heads, predictions, deciding)
+    heads = pd.concat([index, chosen, heads.drop(columns=index.columns)], axis=1)
     on_test = predictions[predictions["split"] == "test"]
     heads = heads.join(on_test.groupby("head")[list(INFORMATION)].mean(), on="head")
     heads = heads.join(baselines(measured), on="head")
+    heads = heads.join(pd.DataFrame(guessing(measured, predictions), heads.index))
     if kept is not None:
         heads.loc[heads["head"] == PRETRAINED, KEPT] = kept
-    comparisons, claims = compare(heads, measured), verdicts(heads, measured, attacks)
+    comparisons, checks = compare(heads, measured), masking_checks(heads, records)
+    masked = {check["objective"] for check in checks if not check["passed"]}
+    claims = verdicts(heads, measured, attacks, masked)
 
     (folder / "plots").mkdir(parents=True, exist_ok=True)
     write_csv(folder / "heads.csv", heads)
@@ -48,8 +54,8 @@ def write_tables(
     write_csv(folder / "curves.csv", curves(heads, attacks))
     write_csv(folder / "plots" / "training.csv", training_curves(heads, training))
     _write_json(folder / "metrics.json", headline(heads, attacks))
-    _write_json(folder / "checks.json", masking_checks(heads, records))
-    notes = caveats(heads, comparisons, claims, attacks, deciding)
+    _write_json(folder / "checks.json", checks)
+    notes = [*caveats(heads, comparisons, claims, attacks, deciding), *notes]
     _write_json(folder / "verdict.json", {"claims": claims, "caveats": notes})
 
 
@@ -70,7 +76,7 @@ def headline(heads: pd.DataFrame, attacks: list[Outcome]) -> dict[str, dict[str,
             kinds = ["success", "distance"] if attack.targeted else ["accuracy"]
             kinds += ["retained"] if f"{attack.name}_retained" in heads else []
             families.setdefault(attack.family, [f"{attack.name}_{kind}" for kind in kinds])
-    clean = heads.columns.intersection(CLEAN, sort=False)
+    clean = heads.columns.intersection([*CLEAN, BALANCED], sort=False)
     columns = [*clean, *worst, *(name for names in families.values() for name in names)]
     return {
         str(objective): rows[knobs_of(rows)].iloc[0].to_dict()

@@ -1,20 +1,23 @@
 """The paper's three claims, judged on the records. `docs/statistics.md` gives the rules."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from svib.analysis.bootstrap import Bootstrap
-from svib.analysis.measures import Measure, accuracy_column, average, mean
+from svib.analysis.measures import Measure, accuracy_column, average
 from svib.analysis.outcomes import Outcome, worst_cases
 from svib.analysis.significance import ALPHA, exact_p, selected_samples
 
-# "At least as robust" allows this loss: of accuracy, or as a share of a distance.
+# "At least as robust" allows this loss of accuracy.
 TOLERANCE = 0.02
 # No loss in n examples only shows that losses are rarer than 3 in n.
 RULE_OF_THREE = 3
+# Why a part's verdict was withheld.
+UNQUALIFIED, MASKED = "no qualified setting", "a masking check failed"
 
 
 @dataclass(frozen=True)
@@ -39,18 +42,23 @@ CLAIMS = (
 
 
 def verdicts(
-    heads: pd.DataFrame, measured: dict[str, Measure], attacks: list[Outcome]
+    heads: pd.DataFrame,
+    measured: dict[str, Measure],
+    attacks: list[Outcome],
+    masked: Collection[str] = (),
 ) -> list[dict[str, Any]]:
-    clean = {"clean accuracy": measured["test_accuracy"]}
-    evidence = {"paper": _paper(measured, attacks), "worst_case": _worst(attacks)}
-    return [
-        {"claim": claim.text}
-        | {
-            under: judge(claim, heads, robustness if claim.about_robustness else clean)
-            for under, robustness in evidence.items()
-        }
-        for claim in CLAIMS
-    ]
+    """`masked` are the objectives that failed a masking check."""
+    found, worst = [], _worst(attacks)
+    for claim in CLAIMS:
+        if claim.about_robustness:
+            # The paper claims to match its rivals apart from the targeted attack.
+            claimed = [attack for attack in attacks if not (claim.or_equal and attack.targeted)]
+            paper = judge(claim, heads, _paper(measured, claimed), masked)
+            worst_case = judge(claim, heads, worst, masked)
+        else:
+            paper = worst_case = judge(claim, heads, {"clean accuracy": measured["test_accuracy"]})
+        found.append({"claim": claim.text, "paper": paper, "worst_case": worst_case})
+    return found
 
 
 def _paper(measured: dict[str, Measure], attacks: list[Outcome]) -> dict[str, Measure]:
@@ -70,48 +78,63 @@ def _worst(attacks: list[Outcome]) -> dict[str, Measure]:
     """One measure for each norm."""
     cases = worst_cases(attacks)
     return {
-        f"worst {norm} accuracy": average([Measure(c.standing) for c in cases if c.norm == norm])
+        f"worst {norm} accuracy": average(
+            [Measure(case.standing, labels=case.labels) for case in cases if case.norm == norm]
+        )
         for norm in dict.fromkeys(case.norm for case in cases)
     }
 
 
-def judge(claim: Claim, heads: pd.DataFrame, evidence: dict[str, Measure]) -> dict[str, Any]:
+def judge(
+    claim: Claim, heads: pd.DataFrame, evidence: dict[str, Measure], masked: Collection[str] = ()
+) -> dict[str, Any]:
     """Supported if every pair is on every measure; contradicted if any one is reversed."""
     tried = heads.groupby("objective")["setting"].nunique().to_dict()
+    unqualified = tried.keys() - set(heads["objective"][heads["qualified"]])
     count = len(evidence) * len(claim.pairs)
     parts = []
     for name, measure in evidence.items():
         samples, bootstrap = selected_samples(heads, measure)
         for a, b in claim.pairs:
             part: dict[str, Any] = {"measure": name, "a": a, "b": b, "verdict": "inconclusive"}
-            if a in samples and b in samples:
-                slack = _slack(measure, samples[b]) if claim.or_equal else 0.0
+            if unqualified & {a, b}:
+                part["withheld"] = UNQUALIFIED
+            elif a in samples and b in samples:
                 # A seed's luck on validation data carries over to test data, so choosing among
                 # settings is a multiple test. Any one part can contradict, which is another.
                 factors = max(tried[a], tried[b]), max(tried[a], tried[b] * count)
-                part |= _test(samples[a], samples[b], slack, factors, bootstrap)
+                slacks = _slacks(measure) if claim.or_equal else (0.0, 0.0)
+                part |= _test(samples[a], samples[b], slacks, factors, bootstrap)
+                # Masking only flatters, so a claimant that loses in spite of it has lost.
+                doubted = {"supported": (a, b), "contradicted": (b,)}.get(part["verdict"], ())
+                if any(objective in masked for objective in doubted):
+                    part |= {"verdict": "inconclusive", "withheld": MASKED}
             parts.append(part)
     found = {part["verdict"] for part in parts}
     verdict = "supported" if found == {"supported"} else "inconclusive"
     return {"verdict": "contradicted" if "contradicted" in found else verdict, "parts": parts}
 
 
-def _slack(measure: Measure, rival: pd.Series) -> float:
-    if TOLERANCE * measure.values.shape[1] < RULE_OF_THREE or math.isinf(rival.mean()):
-        return 0.0
-    return TOLERANCE * (1.0 if measure.statistic is mean else float(rival.mean()))
+def _slacks(measure: Measure) -> tuple[float, float]:
+    """The loss that is allowed in supporting a claim, and in contradicting it."""
+    examples = measure.weights.sum() ** 2 / max(1, (measure.weights**2).sum())
+    return TOLERANCE * bool(TOLERANCE * examples >= RULE_OF_THREE), TOLERANCE
 
 
 def _test(
-    a: pd.Series, b: pd.Series, slack: float, factors: tuple[int, int], bootstrap: Bootstrap
+    a: pd.Series,
+    b: pd.Series,
+    slacks: tuple[float, float],
+    factors: tuple[int, int],
+    bootstrap: Bootstrap,
 ) -> dict[str, Any]:
-    p_for = min(1.0, factors[0] * exact_p((a + slack).round(12), b))
-    p_against = min(1.0, factors[1] * exact_p(b, a))
+    p_for = min(1.0, factors[0] * exact_p((a + slacks[0]).round(12), b))
+    p_against = min(1.0, factors[1] * exact_p(b, (a + slacks[1]).round(12)))
     low, high = bootstrap.interval(list(a.index), list(b.index))
     verdict = "inconclusive"
-    if p_against < ALPHA and high < 0:
+    if p_against < ALPHA and high < -slacks[1]:
         verdict = "contradicted"
-    elif p_for < ALPHA and low > -slack:
+    elif p_for < ALPHA and low > -slacks[0]:
         verdict = "supported"
     smallest_p = 1 / math.comb(len(a) + len(b), len(a))
     return {
@@ -119,7 +142,8 @@ def _test(
         "difference": float(a.mean()) - float(b.mean()),
         "low": low,
         "high": high,
-        "tolerance": slack,
+        "tolerance": slacks[0],
+        "tolerance_against": slacks[1],
         "p_for": p_for,
         "p_against": p_against,
         "enough_seeds": max(factors) * smallest_p < ALPHA,

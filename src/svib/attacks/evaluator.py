@@ -15,7 +15,7 @@ from svib.attacks.text.words import share_changed
 from svib.backbones.base import encode, raw_inputs
 from svib.classifier import Panel
 from svib.config.attacks import AttackConfig, ImageAttackConfig
-from svib.data.examples import Examples
+from svib.data.examples import Examples, by_turns
 from svib.errors import UserError
 from svib.precision import computing_in
 from svib.progress import progress
@@ -42,10 +42,12 @@ def attack_module(config: AttackConfig) -> Attack:
 
 
 def attacked_rows(config: AttackConfig, split: Examples) -> NDArray[Any]:
-    """The start of the split, which is a seeded, stratified sample of it. A targeted attack
-    leaves out the target's own class."""
+    """The first examples of each class by turns, since robustness weighs classes equally. A
+    targeted attack leaves out the target's own class."""
     rows = np.flatnonzero(split.labels != config.target_class())
-    return rows if config.examples == "all" else rows[: config.examples]
+    if config.examples == "all" or config.examples >= len(rows):
+        return rows
+    return rows[by_turns(split.labels[rows])[: config.examples]]
 
 
 def attack_heads(

@@ -1,7 +1,7 @@
 """What the rest of the pipeline needs of a backbone."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -12,6 +12,16 @@ from svib.errors import UserError, first_line
 
 Inputs = Tensor | list[str]
 """Raw inputs: pixels in [0, 1] as [batch, channels, height, width], features, or strings."""
+
+
+class Published(NamedTuple):
+    """The classifier that a model was published with. `head` is it on our features, and `stock`
+    gives its logits as its own library computes them. `order` is each class's place among the
+    logits, or None if they have no names."""
+
+    head: dict[str, Tensor]
+    stock: Callable[[Any], Tensor]
+    order: list[int] | None
 
 
 class Backbone(nn.Module):
@@ -33,8 +43,16 @@ class Backbone(nn.Module):
         so that it can be exported or differentiated twice."""
         return self.requires_grad_(False).eval()
 
-    def own_head(self, classes: Sequence[str]) -> dict[str, Tensor] | None:
-        """The classifier that the model was published with, if it is one for `classes`."""
+    def train(self, mode: bool = True) -> Self:
+        """Fine-tuning keeps the pretrained statistics of BatchNorm and of all that is like it."""
+        super().train(mode)
+        for module in self.modules():
+            if getattr(module, "running_var", None) is not None:
+                module.eval()
+        return self
+
+    def published(self, classes: Sequence[str]) -> Published | None:
+        """None unless the model came with a classifier that may be one for `classes`."""
         return None
 
     def default_layers(self) -> list[str]:

@@ -8,6 +8,9 @@ from torch import Tensor
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import logging
 
+from svib.backbones.base import Published
+from svib.backbones.published import by_name
+from svib.backbones.tokens import Tokenizer
 from svib.config.backbone import BackboneConfig
 from svib.heads.stored import linear_head
 
@@ -34,22 +37,25 @@ def load_encoder(config: BackboneConfig) -> tuple[Any, Any]:
     return model, AutoTokenizer.from_pretrained(config.model, **options)
 
 
-def published_head(
-    config: BackboneConfig, settings: Any, classes: Sequence[str]
-) -> dict[str, Tensor] | None:
+def published_classifier(
+    config: BackboneConfig, settings: Any, tokenize: Tokenizer, classes: Sequence[str]
+) -> Published | None:
     """`settings` are the model's own."""
     if config.pooling == "mean" or not CLASSIFIERS & set(settings.architectures or ()):
         return None
-    names = [settings.id2label[label].lower() for label in range(settings.num_labels)]
-    unnamed = [f"label_{label}" for label in range(len(classes))]
-    wanted = unnamed if names == unnamed else [name.lower() for name in classes]
-    if sorted(names) != sorted(wanted):
+    names = [settings.id2label[label] for label in range(settings.num_labels)]
+    is_unnamed = by_name(names, [f"label_{label}" for label in range(len(classes))])
+    if not (order := by_name(names, classes)) and not is_unnamed:
         return None
-    model, _ = _load(AutoModelForSequenceClassification, config)
-    order = [names.index(name) for name in wanted]
-    head = {name: value[..., order] for name, value in linear_head(model.classifier).items()}
+    model = _load(AutoModelForSequenceClassification, config)[0].eval()
     hidden = getattr(model, "pre_classifier", None)
-    return head | (linear_head(hidden, "hidden0") if hidden else {})
+    head = linear_head(model.classifier) | (linear_head(hidden, "hidden0") if hidden else {})
+
+    def stock(texts: list[str]) -> Tensor:
+        options = {"truncation": True, "max_length": tokenize.max_tokens, "return_tensors": "pt"}
+        return torch.cat([model(**tokenize.inner(text, **options)).logits for text in texts])
+
+    return Published(head, stock, order)
 
 
 def token_limit(model: Any, tokenizer: Any) -> int:

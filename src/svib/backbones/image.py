@@ -2,29 +2,32 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import timm
 import torch
+from timm.data.imagenet_info import ImageNetInfo
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svib.backbones import torchvision_models
-from svib.backbones.base import Backbone
+from svib.backbones.base import Backbone, Published
 from svib.backbones.folding import fold
 from svib.backbones.packed import pack
+from svib.backbones.published import affine_head, by_name
 from svib.config.backbone import BackboneConfig
 from svib.errors import UserError
-from svib.heads.stored import linear_head
 from svib.precision import lowered
 
 CPU_BATCH_PIXELS = 2**19
 GPU_BATCH_PIXELS = 2**22
 IMAGENET_CLASSES = 1000
 # The stem's last module in ResNets, in most newer convolutional models, and in transformers.
-STEMS = ("maxpool", "stem", "patch_embed")
+STEMS = ("maxpool", "stem", "patch_embed", "conv_proj")
+BLOCKS_A_STAGE = 3
 
 
 class ImageBackbone(Backbone):
@@ -34,13 +37,8 @@ class ImageBackbone(Backbone):
     def __init__(self, model: Any, size: int | None = None) -> None:
         super().__init__()
         settings = model.pretrained_cfg
-        if hasattr(model, "reset_classifier"):
-            own = model.get_classifier()
-            model.reset_classifier(0)
-            self.width = model.head_hidden_size
-        else:
-            own, self.width = torchvision_models.behead(model)
-        self._own = linear_head(own) if isinstance(own, nn.Linear) else None
+        self._source: BackboneConfig | None = None
+        _, self.width = _behead(model)
         self.model = model.to(memory_format=torch.channels_last)
         self.size: int = size or settings["input_size"][-1]
         # How the model's own evaluation cuts a photograph to that size.
@@ -52,13 +50,9 @@ class ImageBackbone(Backbone):
 
     @classmethod
     def pretrained(cls, config: BackboneConfig) -> Self:
-        if architecture := torchvision_models.architecture(config.model):
-            return cls(torchvision_models.load(architecture, config), config.size)
-        if Path(config.model).is_dir():
-            name = f"local-dir:{config.model}"
-        else:
-            name = f"hf-hub:{config.model}" + (f"@{config.revision}" if config.revision else "")
-        return cls(timm.create_model(name, pretrained=True), config.size)
+        backbone = cls(_load(config), config.size)
+        backbone._source = config
+        return backbone
 
     @property
     def batch_size(self) -> int:
@@ -71,15 +65,22 @@ class ImageBackbone(Backbone):
             return self.forward(torch.cat([pixels, pixels.detach()]))[:1]
         return self._features(pixels)
 
-    def _features(self, pixels: Tensor) -> Tensor:
+    def _normalised(self, pixels: Tensor) -> Tensor:
         # A grey image broadcasts to three channels here.
-        inputs = (resize(pixels.to(self.mean), self.size) - self.mean) / self.std
-        return lowered(self.model, inputs.contiguous(memory_format=torch.channels_last))
+        return (resize(pixels.to(self.mean), self.size) - self.mean) / self.std
+
+    def _features(self, pixels: Tensor) -> Tensor:
+        inputs = self._normalised(pixels).contiguous(memory_format=torch.channels_last)
+        return lowered(self.model, inputs)
 
     def default_layers(self) -> list[str]:
         """timm lists the ends of a model's stages, the first often inside its stem."""
         stem = [name for name in STEMS if hasattr(self.model, name)][:1]
-        stages = [stage["module"] for stage in getattr(self.model, "feature_info", ())]
+        listed = list(getattr(self.model, "feature_info", ()))
+        stages = [stage["module"] for stage in listed]
+        if len({stage.get("reduction", place) for place, stage in enumerate(listed)}) == 1:
+            # A ViT has blocks of one size in place of stages, and MIRO takes every third.
+            stages = stages[::-BLOCKS_A_STAGE][::-1]
         order = {name: place for place, (name, _) in enumerate(self.model.named_modules())}
         # A model's modules are listed in the order of its definition, parents first.
         end = max((order[n] for n in order if n.split(".")[0] in stem), default=0)
@@ -114,17 +115,17 @@ class ImageBackbone(Backbone):
             )
         return features, [outputs[name] for name in layers]
 
-    def own_head(self, classes: Sequence[str]) -> dict[str, Tensor] | None:
-        fits = self._own and len(self._own["classifier_bias"]) == len(classes) == IMAGENET_CLASSES
-        return self._own if fits else None
-
-    def train(self, mode: bool = True) -> Self:
-        """Fine-tuning keeps the pretrained BatchNorm statistics."""
-        super().train(mode)
-        for module in self.modules():
-            if isinstance(module, nn.BatchNorm2d):
-                module.eval()
-        return self
+    def published(self, classes: Sequence[str]) -> Published | None:
+        if not self._source or len(classes) != IMAGENET_CLASSES:
+            return None
+        stock = _load(self._source).eval()
+        if not (layers := _behead(deepcopy(stock))[0]):
+            return None
+        head = affine_head(layers, self.width)
+        if len(head["classifier_bias"]) != len(classes):
+            return None
+        order = _order(stock.pretrained_cfg.get("label_names"), classes)
+        return Published(head, lambda pixels: stock(self._normalised(pixels)), order)
 
     def freeze(self, portable: bool = False) -> Self:
         super().freeze()
@@ -136,6 +137,39 @@ class ImageBackbone(Backbone):
                 # The same sum, but PyTorch no longer picks its kernel by the size of the batch.
                 layer.dilation = (2, 2)
         return super().freeze()
+
+
+def _load(config: BackboneConfig) -> Any:
+    if architecture := torchvision_models.architecture(config.model):
+        return torchvision_models.load(architecture, config)
+    if Path(config.model).is_dir():
+        return timm.create_model(f"local-dir:{config.model}", pretrained=True)
+    revision = f"@{config.revision}" if config.revision else ""
+    return timm.create_model(f"hf-hub:{config.model}{revision}", pretrained=True)
+
+
+def _behead(model: Any) -> tuple[list[nn.Module], int]:
+    """Remove the classifier. Gives it, with its twin if it was distilled, and the width of what
+    it read. It may be more than a linear layer, as with a BatchNorm before that."""
+    if not hasattr(model, "reset_classifier"):
+        last, width = torchvision_models.behead(model)
+        return [last], width
+    before = dict(model.named_modules())
+    model.reset_classifier(0)
+    kept = set(model.modules())
+    gone = {name: module for name, module in before.items() if module not in kept}
+    outermost = (module for name, module in gone.items() if name.rpartition(".")[0] not in gone)
+    return [module for module in outermost if list(module.parameters())], model.head_hidden_size
+
+
+def _order(names: Sequence[str] | None, classes: Sequence[str]) -> list[int] | None:
+    """A model that does not name its logits has ImageNet's, if those are the classes."""
+    imagenet = ImageNetInfo()
+    lemmas = [lemmas.partition(",")[0] for lemmas in imagenet.label_descriptions()]
+    names = names or imagenet.label_names()
+    if list(classes) == lemmas:  # Two of these occur twice, so they cannot be looked up.
+        classes = imagenet.label_names()
+    return by_name(names, classes)
 
 
 def resize(pixels: Tensor, size: int) -> Tensor:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from svib.backbones import bert
-from svib.backbones.base import Backbone
-from svib.backbones.encoders import load_encoder, published_head, token_limit
+from svib.backbones.base import Backbone, Published
+from svib.backbones.encoders import load_encoder, published_classifier, token_limit
 from svib.backbones.packed import pack
 from svib.backbones.tokens import Tokenizer, Tokens
 from svib.config.backbone import BackboneConfig
@@ -46,8 +46,10 @@ class TextBackbone(Backbone):
         backbone._source = config
         return backbone
 
-    def own_head(self, classes: Sequence[str]) -> dict[str, Tensor] | None:
-        return published_head(self._source, self.model.config, classes) if self._source else None
+    def published(self, classes: Sequence[str]) -> Published | None:
+        if not self._source:
+            return None
+        return published_classifier(self._source, self.model.config, self.tokenize, classes)
 
     @property
     def batch_size(self) -> int:

@@ -56,6 +56,9 @@ def load(name: str, config: BackboneConfig) -> Any:
     }
     stages = (child for child, _ in model.named_children() if child.startswith("layer"))
     model.feature_info = [{"module": stage} for stage in stages]
+    if isinstance(model, models.VisionTransformer):
+        blocks = (f"encoder.layers.{child}" for child, _ in model.encoder.layers.named_children())
+        model.feature_info = [{"module": block, "reduction": model.patch_size} for block in blocks]
     return model
 
 

@@ -12,6 +12,7 @@ from svib.commands.project import project_folder
 from svib.config.section import choices
 from svib.errors import UserError
 from svib.records import KEPT
+from svib.report.style import about_guessing
 from svib.report.text import text_table
 
 FINETUNING = "finetune"
@@ -36,6 +37,8 @@ def run(a: str, b: str, task: str | None, everything: bool, json: bool) -> None:
     print(f"A is {a} and B is {b}. Selected settings on test data, mean +- deviation over seeds.")
     for name, table in tables.items():
         print(f"\n{name}\n\n{describe(table, *sides[name][1:], everything)}")
+        if guessing := about_guessing(after[name][0].heads):
+            print(f"- {guessing}")
         if sides[name][0] == FINETUNING:
             print(_about_trials(table))
 

@@ -8,7 +8,7 @@ from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
 from svib.commands.project import project_folder
-from svib.config.params import load_params
+from svib.config.params import parse_params, read_params
 from svib.config.section import choices
 from svib.devices import open_device
 from svib.errors import UserError
@@ -16,21 +16,24 @@ from svib.plan.costs import Row, rows
 from svib.plan.pace import Pace
 from svib.plan.survey import changed_stages, survey
 from svib.report.text import text_table
+from svib.watching import Watch
 
 UNITS = {"d": 86400, "h": 3600, "min": 60, "s": 1}
 
 
 def run(tasks: list[str], json: bool) -> None:
     with chdir(project := project_folder()), redirect_stdout(sys.stderr):
-        params = load_params()
+        params = parse_params(text := read_params(), Path())
         for name in tasks:
             if name not in params.tasks:
                 raise UserError(f"no task is named {name}; {choices(name, params.tasks)}")
         device, changed, plans = open_device(params.device), changed_stages(), {}
         for name in tasks or params.run:
-            task = params.tasks[name]
+            watch = Watch(name, task := params.tasks[name], text)
             with tempfile.TemporaryDirectory(prefix="svib-plan-") as scratch:
-                found = survey(name, task, changed if name in params.run else None, Path(scratch))
+                found = survey(
+                    name, task, watch, changed if name in params.run else None, Path(scratch)
+                )
                 plans[name] = rows(task, found, Pace(task, found.dataset, device))
     if json:
         listed = [{"task": name, **row._asdict()} for name in plans for row in plans[name]]

@@ -26,7 +26,7 @@ from svib.config.section import (
     plugins,
 )
 
-RESERVED = re.compile(r"(test|val|worst)(_.*)?|.*_transfer|accuracy|first_attack|shifted")
+RESERVED = re.compile(r"(test|val|worst)(_.*)?|.*_transfer|accuracy|first_attack|shifted|balanced")
 
 AnyAttack = (
     FgsConfig

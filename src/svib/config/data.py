@@ -36,6 +36,7 @@ class DataConfig(Section):
     train: CountOrAll = "all"
     val: Annotated[int | float | Literal["auto"], _amount("auto")] = "auto"
     test: Annotated[int | float | Literal["auto", "all"], _amount("auto", "all")] = "auto"
+    val_from: Literal["train", "test"] | None = None
     held_out: Names | None = None
     shifted: CountOrAll = "all"
     seed: Seed = 0

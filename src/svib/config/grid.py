@@ -32,8 +32,9 @@ MOST_HEADS, MOST_SEEDS = 10_000, 200
 # The names of the user's objectives and knobs become parts of file names, and columns.
 WORD = re.compile(r"[a-z][a-z0-9_]*")
 TAKEN = re.compile(
-    r"head|objective|seeds?|setting|failed|selected|epoch|(entropy_given|xz|zy|information)_.*"
-    r"|.*_(n|clean|accuracy|retained|success|distance|queries|likelihood|error)"
+    r"head|objective|seeds?|setting|failed|selected|qualified|collapsed|epoch"
+    r"|(entropy_given|xz|zy|information)_.*"
+    r"|.*_(n|clean|guessing|accuracy|retained|success|distance|queries|likelihood|error)"
 )
 
 Values = Annotated[tuple[NonNegative, ...], LISTED, DISTINCT]

@@ -80,15 +80,21 @@ class Params(Placement):
 
 
 def load_params(path: Path = Path("params.yaml")) -> Params:
-    return parse_params(path, path.parent)
+    return parse_params(read_params(path), path.parent)
 
 
-def parse_params(source: Path | str, project: Path) -> Params:
-    """From a file or from its text."""
+def read_params(path: Path = Path("params.yaml")) -> str:
+    try:
+        return path.read_text("utf-8")
+    except (OSError, UnicodeDecodeError) as error:
+        raise UserError(f"params.yaml: {error}") from None
+
+
+def parse_params(text: str, project: Path) -> Params:
     try:
         # DVC's parser. PyYAML would read 1e-4 as a string.
-        return validated(Params, YAML(typ="safe").load(source), plugins_of(project))
-    except (OSError, YAMLError) as error:
+        return validated(Params, YAML(typ="safe").load(text), plugins_of(project))
+    except YAMLError as error:
         raise UserError(f"params.yaml: {' '.join(str(error).split())}") from None
     except UserError as error:
         raise UserError(f"params.yaml: {error}") from None

@@ -17,7 +17,8 @@ class Skipped(NamedTuple):
 @dataclass(frozen=True)
 class Corpus:
     """`test` and `val` are the source's own, if it has them. `domains` names the domain of each
-    id, and `columns` the headers that were read. `side` is the median short side of its photos."""
+    id, and `columns` the headers that were read. `side` is the median short side of its photos.
+    `pretrained_on` says that the usual backbones were trained on its training set."""
 
     classes: tuple[str, ...]
     pool: Examples
@@ -27,6 +28,7 @@ class Corpus:
     skipped: tuple[Skipped, ...] = ()
     columns: dict[str, str] = field(default_factory=dict)
     side: int | None = None
+    pretrained_on: bool = False
 
     @classmethod
     def official(cls, classes: tuple[str, ...], *parts: tuple[NDArray[Any], Any]) -> "Corpus":

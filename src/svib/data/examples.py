@@ -62,6 +62,11 @@ class Examples:
         return np.asarray(self.values)
 
 
+def by_turns(labels: NDArray[np.int64]) -> NDArray[np.intp]:
+    """All rows, with the classes taking turns, so that any first part is nearly balanced."""
+    return np.argsort(pd.Series(labels).groupby(labels).cumcount().to_numpy(), kind="stable")
+
+
 def stored_framing(manifest: dict[str, Any]) -> Framing | None:
     keys = {key: value for key, value in manifest.get("photos", {}).items() if key != "folder"}
     return Framing(**keys) if keys else None

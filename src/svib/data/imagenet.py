@@ -53,7 +53,9 @@ def read(config: DataConfig) -> Corpus:
         )
         for synsets in (train, test)
     )
-    return replace(Corpus.official(tuple(names.values()), *parts), skipped=skipped)
+    return replace(
+        Corpus.official(tuple(names.values()), *parts), skipped=skipped, pretrained_on=True
+    )
 
 
 def _names() -> dict[str, str]:

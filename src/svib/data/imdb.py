@@ -37,7 +37,7 @@ def read(config: DataConfig) -> Corpus:
         tables = _from_table(path, with_domains=bool(config.held_out))
     parts = [(table["label"].to_numpy(np.int64), without_tags(table["text"])) for table in tables]
     if len(parts) == 2:
-        corpus = Corpus.official(CLASSES, *parts)
+        corpus = replace(Corpus.official(CLASSES, *parts), pretrained_on=True)
     else:
         corpus = Corpus(CLASSES, Examples(np.arange(len(tables[0])), *parts[0]))
     if "domain" not in tables[0]:

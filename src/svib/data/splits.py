@@ -51,6 +51,8 @@ class _Splitter:
         self._corpus, self._config, self._key = corpus, config, key
         self._classes = np.unique(corpus.pool.labels)
         self._dropped = 0
+        usual = "test" if corpus.pretrained_on and corpus.test else "train"
+        self._shares_test = (config.val_from or usual) == "test"
 
     def run(self) -> tuple[dict[str, Examples], int]:
         corpus, config = self._corpus, self._config
@@ -58,7 +60,10 @@ class _Splitter:
             name = corpus.classes[self._classes[0]]
             raise UserError(f"{self._key}: the data has only one class, {name!r}; add another")
         val = None
-        if corpus.test is None:
+        if self._shares_test:
+            val, test = self._from_test()
+            rest = self._enough(test, val, spare=0)
+        elif corpus.test is None:
             # Test comes first, so that the size of the other splits does not change it.
             pool = _shuffled(self._distinct(corpus.pool), config)
             test, rest = self._carved(pool, self._test_amount(len(pool)), spare=2)
@@ -67,7 +72,7 @@ class _Splitter:
             test = self._of_own("test", corpus.test, config.test)
             if corpus.val:
                 val = self._of_own("val", self._distinct(corpus.val, test), config.val)
-            rest = self._enough(test, *filter(None, [val]))
+            rest = self._enough(test, *filter(None, [val]), spare=self._sizes()[1])
         available = len(rest)
         if val is None:
             val, rest = self._carved(rest, config.val, spare=1)
@@ -88,13 +93,30 @@ class _Splitter:
         self._dropped += len(examples) - len(kept)
         return kept
 
-    def _enough(self, *others: Examples) -> Examples:
-        """Finding duplicates reads every file, so a small study looks little further than it
-        needs."""
-        pool, train, val = _shuffled(self._corpus.pool, self._config), *self._sizes()
-        if train and val and (reach := (train + val) * 9 // 8) < len(pool):
+    def _from_test(self) -> tuple[Examples, Examples]:
+        """Validation examples from the end of the source's test set, and test ones from its start,
+        so that neither size changes the other split. Duplicates stay on the test side."""
+        if self._corpus.test is None:
+            raise UserError(f"{self._key}.val_from: the data has no test split; remove this key")
+        official = _shuffled(self._corpus.test, self._config)
+        single = ~pd.Series(keys(official), dtype=object).duplicated(keep=False).to_numpy()
+        val, _ = self._carved(official[single][::-1], self._config.val, spare=1)
+        rest, wanted = official[~np.isin(official.ids, val.ids)], self._config.test
+        needed = wanted if isinstance(wanted, int) else 1
+        if len(rest) < needed or (self._sizes()[1] or 0) > len(val):
+            raise UserError(
+                f"{self._key}: val and test share the {len(official)} official test examples, too "
+                f"few for val: {self._config.val} and test: {wanted}; lower them"
+            )
+        return val, rest if isinstance(wanted, str) else self._carved(rest, wanted, spare=0)[0]
+
+    def _enough(self, *others: Examples, spare: int | None) -> Examples:
+        """For training, and `spare` more. Finding duplicates reads every file, so a small study
+        looks little further than it needs."""
+        pool, train = _shuffled(self._corpus.pool, self._config), self._sizes()[0]
+        if train and spare is not None and (reach := (train + spare) * 9 // 8) < len(pool):
             before = self._dropped
-            if len(rest := self._distinct(pool[:reach], *others)) >= train + val:
+            if len(rest := self._distinct(pool[:reach], *others)) >= train + spare:
                 return rest
             self._dropped = before
         return self._distinct(pool, *others)
@@ -149,7 +171,7 @@ class _Splitter:
 
     def _check_classes(self, name: str, part: Examples) -> None:
         """A source's own split need not have them all."""
-        own = self._corpus.parts.get(name)
+        own = self._corpus.parts.get("test" if name == "val" and self._shares_test else name)
         if own is not None and not isinstance(getattr(self._config, name), int):
             return
         if missing := set((own or self._corpus.pool).labels) - set(part.labels):

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from svib.config.section import number
+from svib.errors import UserError
 
+# Those that the one loss reads.
 KNOBS = ("beta", "lambda", "rho", "smoothing")
 
 
@@ -21,6 +23,15 @@ class Objective:
     knobs: tuple[str, ...] = ()
     marginal: Literal["standard", "class"] | None = None
     loss: Callable[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        # `rho` and `beta` both set the rate's weight, and `rho` comes first.
+        read = set(KNOBS) - {"beta"} if "rho" in self.knobs else set(KNOBS)
+        if not self.loss and (unread := [knob for knob in self.knobs if knob not in read]):
+            raise UserError(
+                f"no term of the loss reads the knob {unread[0]} of the objective {self.label}; "
+                "add one in heads/loss.py and list the knob in KNOBS, or write a plugin"
+            )
 
 
 OBJECTIVES = {

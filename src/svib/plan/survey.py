@@ -25,8 +25,8 @@ from svib.steps.prepare import prepare
 from svib.steps.requests import on_test, on_validation
 from svib.steps.train import export_heads, head_keys
 from svib.store.entries import Store, is_bypassed, store_folder
-from svib.store.keys import Fingerprints
 from svib.store.needs import Needs
+from svib.watching import READS, Watch
 from svib.work.runner import Runner
 from svib.work.units import Site, Unit
 
@@ -74,15 +74,15 @@ def changed_stages() -> set[str] | None:
     return None if done.returncode else set(json.loads(done.stdout))
 
 
-def survey(name: str, task: Task, changed: set[str] | None, scratch: Path) -> Survey:
+def survey(name: str, task: Task, watch: Watch, changed: set[str] | None, scratch: Path) -> Survey:
     """In the project's folder. Outputs that DVC would write again go below `scratch`."""
     paths, aside = Layout(name), Layout(name, scratch)
-    current = _current(name, task, changed, paths)
+    current = _current(name, watch, changed)
     for stage, output in OUTPUTS.items():
         if stage not in current:
             setattr(paths, output, getattr(aside, output))
     store = Store(scratch / "store" if is_bypassed() else store_folder(Path()))
-    site = Site("plan", store, "cpu", Fingerprints())
+    site = Site("plan", store, "cpu", watch.fingerprints)
 
     def runner(stage: str) -> Runner:
         return DryRunner(
@@ -128,13 +128,12 @@ def survey(name: str, task: Task, changed: set[str] | None, scratch: Path) -> Su
     return Survey(dataset, current, False, features, untrained, demands)
 
 
-def _current(name: str, task: Task, changed: set[str] | None, paths: Layout) -> list[str]:
-    if changed is None:
-        return []
-    order = paths.attack_order
-    if not order.exists() or order.read_bytes().decode().split() != list(task.attacks):
-        changed = changed | {f"attack@{name}"}
-    return list(takewhile(lambda stage: f"{stage}@{name}" not in changed, STAGES))
+def _current(name: str, watch: Watch, changed: set[str] | None) -> list[str]:
+    def is_current(stage: str) -> bool:
+        skipped = changed is not None and f"{stage}@{name}" not in changed
+        return skipped and (stage not in READS or watch.is_recorded(stage))
+
+    return list(takewhile(is_current, STAGES))
 
 
 def _requests(

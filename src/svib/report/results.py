@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from svib.analysis.measures import CLEAN, SHIFTED_ACCURACY
+from svib.analysis.measures import BALANCED, CLEAN, SHIFTED_ACCURACY, guessing_column
 from svib.analysis.revisions import measures_of
 from svib.formats import read_csv
 from svib.heads.index import knobs_of
@@ -37,7 +37,7 @@ class Results:
             json.loads((folder / f"{name}.json").read_bytes())
             for name in ("metrics", "verdict", "checks")
         )
-        others = (*knobs_of(heads), SHIFTED_ACCURACY, KEPT)
+        others = (*knobs_of(heads), SHIFTED_ACCURACY, BALANCED, KEPT)
         headline = [name for name in next(iter(metrics.values())) if name not in others]
         return cls(task, heads, comparisons, curves, training, headline, verdict, checks)
 
@@ -47,7 +47,12 @@ class Results:
 
     @property
     def reported(self) -> list[str]:
-        return [*self.clean, *self.headline[1:]]
+        return [*self.clean, *[BALANCED] * self.is_unequal, *self.headline[1:]]
+
+    @property
+    def is_unequal(self) -> bool:
+        """Whether the classes are. If not, balanced accuracy says nothing new."""
+        return guessing_column(BALANCED) in self.heads
 
     @property
     def kept(self) -> float | None:
@@ -63,7 +68,7 @@ class Results:
 
     @property
     def measures(self) -> list[str]:
-        return measures_of(self.heads)
+        return [name for name in measures_of(self.heads) if self.is_unequal or name != BALANCED]
 
     def of_all(self, measures: list[str]) -> list[str]:
         """Those that every setting has."""

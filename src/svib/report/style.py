@@ -6,7 +6,7 @@ from itertools import cycle
 
 import pandas as pd
 
-from svib.analysis.measures import baseline_column, count_column
+from svib.analysis.measures import BALANCED, baseline_column, count_column, guessing_column
 from svib.config.section import number
 from svib.heads.index import knobs_of
 from svib.heads.objectives import OBJECTIVES, objective_label
@@ -44,7 +44,7 @@ def setting_label(heads: pd.DataFrame) -> str:
 
 
 def measure_label(measure: str) -> str:
-    if measure in ("test_log_likelihood", "test_calibration_error"):
+    if measure in ("test_log_likelihood", "test_calibration_error", BALANCED):
         return measure.replace("test", "clean").replace("_", " ")
     attack, _, kind = measure.rpartition("_")
     subject = "clean" if attack == "test" else attack.replace("worst_", "worst case, ", 1)
@@ -66,6 +66,23 @@ def with_baselines(heads: pd.DataFrame, measures: list[str]) -> Iterator[tuple[s
         if baseline in heads and count != shown:
             yield f"clean, on these {count}", (shown := count), baseline
         yield measure_label(measure), count, measure
+
+
+def guess(heads: pd.DataFrame, column: str) -> str:
+    """What guessing scores in a measure, or in the clean accuracy on its examples."""
+    name = guessing_column(column.removesuffix("_clean"))
+    return f"{heads[name].max():.3f}" if name in heads else "-"
+
+
+def about_guessing(heads: pd.DataFrame) -> str:
+    """Empty if the classes are equal."""
+    if guessing_column(BALANCED) not in heads:
+        return ""
+    return (
+        f"The classes are unequal: guessing the largest scores {guess(heads, 'test_accuracy')} in "
+        f"clean accuracy, and {guess(heads, BALANCED)} in balanced accuracy. Under attack, too, "
+        "each class weighs the same."
+    )
 
 
 def mean_and_deviation(values: pd.Series, sign: str = "±") -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from svib.config.section import number
 from svib.heads.index import knobs_of
 from svib.heads.objectives import objective_label
-from svib.report.style import mean_and_deviation, with_baselines
+from svib.report.style import about_guessing, guess, mean_and_deviation, with_baselines
 from svib.report.text import text_table
 
 
@@ -21,6 +21,7 @@ def summary(
     ]
     failed = [check for check in checks if not check["passed"]]
     notes = [
+        *filter(None, [about_guessing(heads)]),
         f"Masking checks: {len(checks) - len(failed)} of {len(checks)} passed.",
         *(f"Failed for {objective_label(c['objective'])}: {c['detail']}" for c in failed),
         *verdict["caveats"],
@@ -37,11 +38,12 @@ def summary(
 
 def _results(selected: pd.DataFrame, measures: list[str]) -> list[list[str]]:
     groups = {str(name): rows for name, rows in selected.groupby("objective", sort=False)}
-    rows = [["", "n", *map(objective_label, groups)]]
+    unequal = bool(about_guessing(selected))
+    rows = [["", "n", *map(objective_label, groups), "guessing"]]
     for knob in knobs_of(selected):
         values = [seeds[knob].iloc[0] for seeds in groups.values()]
-        rows.append([knob, "", *("" if math.isnan(v) else number(v) for v in values)])
+        rows.append([knob, "", *("" if math.isnan(v) else number(v) for v in values), ""])
     for label, count, column in with_baselines(selected, measures):
         cells = (mean_and_deviation(seeds[column], "+-") for seeds in groups.values())
-        rows.append([label, count, *cells])
-    return rows
+        rows.append([label, count, *cells, guess(selected, column)])
+    return rows if unequal else [row[:-1] for row in rows]

@@ -1,5 +1,8 @@
 """The report's tables of numbers."""
 
+from dataclasses import replace
+from typing import Any
+
 import pandas as pd
 
 from svib.analysis.significance import ALPHA
@@ -7,7 +10,14 @@ from svib.heads.objectives import objective_label
 from svib.records import INFORMATION
 from svib.report.markup import Cell, Span, Table
 from svib.report.results import Results
-from svib.report.style import mean_and_deviation, measure_label, setting_label, with_baselines
+from svib.report.style import (
+    about_guessing,
+    guess,
+    mean_and_deviation,
+    measure_label,
+    setting_label,
+    with_baselines,
+)
 
 INFORMATION_LABELS = ["I(X;Z), at most", "I(Z;Y), at least", "H(Ỹ|Y)", "H(Ỹ|Z)"]
 UNDER = {"paper": "paper's", "worst_case": "worst case"}
@@ -15,7 +25,7 @@ UNDER = {"paper": "paper's", "worst_case": "worst case"}
 
 def tables(results: Results) -> dict[str, Table]:
     everywhere = results.of_all(results.measures)
-    return {
+    found = {
         "claims": _claims(results),
         "selected": _selected(results),
         "significance": _significance(results),
@@ -30,6 +40,8 @@ def tables(results: Results) -> dict[str, Table]:
             dict(zip(INFORMATION, INFORMATION_LABELS, strict=True)),
         ),
     }
+    note = about_guessing(results.heads)
+    return {name: replace(t, caption=f"{t.caption} {note}".strip()) for name, t in found.items()}
 
 
 def _claims(results: Results) -> Table:
@@ -39,29 +51,40 @@ def _claims(results: Results) -> Table:
             label,
             part["measure"],
             f"{objective_label(part['a'])} over {objective_label(part['b'])}",
-            part["verdict"],
-            _signed(part["difference"]),
-            _interval(part["low"], part["high"]),
-            *(f"{part[p]:.3f}" for p in ("p_for", "p_against")),
+            part["verdict"] + (f": {part['withheld']}" if "withheld" in part else ""),
+            *_numbers(part),
         ]
         for number, claim in enumerate(results.verdict["claims"], 1)
         for under, label in UNDER.items()
         for part in claim[under]["parts"]
-        if "difference" in part and (under == "paper" or claim[under] != claim["paper"])
+        if part.keys() & {"difference", "withheld"}
+        and (under == "paper" or claim[under] != claim["paper"])
     ]
     header = ["claim", "attacks", "measure", "pair", "verdict", "difference", "95% interval"]
     caption = "The evidence for each claim. The p-values allow for the settings that were tried."
     return Table(caption, [*header, "p for", "p against"], rows, labels=5)
 
 
+def _numbers(part: dict[str, Any]) -> list[str]:
+    if "difference" not in part:
+        return ["-"] * 4
+    p_values = (f"{part[p]:.3f}" for p in ("p_for", "p_against"))
+    return [_signed(part["difference"]), _interval(part["low"], part["high"]), *p_values]
+
+
 def _selected(results: Results) -> Table:
     groups = [rows for _, rows in results.selected.groupby("objective", sort=False)]
+    header = ["", "examples", *map(setting_label, groups), *["guessing"] * results.is_unequal]
     rows: list[list[Cell]] = [
-        [label, count, *(mean_and_deviation(seeds[column]) for seeds in groups)]
+        [
+            *(label, count),
+            *(mean_and_deviation(seeds[column]) for seeds in groups),
+            *[guess(results.heads, column)] * results.is_unequal,
+        ]
         for label, count, column in with_baselines(results.selected, results.measures)
     ]
     caption = "Selected settings on test data: mean and standard deviation over seeds."
-    return Table(caption, ["", "examples", *(setting_label(g) for g in groups)], rows)
+    return Table(caption, header, rows)
 
 
 def _significance(results: Results) -> Table:
@@ -98,6 +121,8 @@ def _by_setting(results: Results, caption: str, columns: dict[str, str]) -> Tabl
         ]
         for _, seeds in results.sound.groupby("setting", sort=False)
     ]
+    if set(guesses := [guess(results.heads, column) for column in columns]) != {"-"}:
+        rows.append(["guessing", "-", *guesses])
     return Table(f"{caption} Bold is selected.", ["setting", "seeds", *columns.values()], rows)
 
 

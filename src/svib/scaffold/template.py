@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from svib.config.attacks import LIBRARIES
 from svib.config.params import Params
 from svib.layout import TEMPLATE
-from svib.watching import outside_inputs
+from svib.watching import always_checking, data_dependency, outside_paths
 
 COPIED = (".dvc/config", ".dvc/.gitignore", ".gitattributes", ".gitignore", "plugins/README.md")
 # It stands for the installed code in each stage's dependencies. `stages/launch.py` checks it.
@@ -60,11 +60,12 @@ def _pipeline(params: Params) -> str:
     text = re.sub(
         r"( +- )src/.*\n(?: +- src/.*\n)*", rf"\1{VERSION}\n", text[text.index("stages:") :]
     )
-    for stage in ("prepare", "finetune"):
-        tasks = (outside_inputs(name, params.tasks[name]) for name in params.run)
-        line = f"      - stages/{stage}.py\n"
-        text = text.replace(line, _listed(dep for deps in tasks for dep in deps[stage]) + line)
-    return text
+    outside = {name: outside_paths(params.tasks[name]) for name in params.run}
+    files = [name for name, paths in outside.items() if paths.get("data", Path()).is_file()]
+    for line in (f"      - stages/{stage}.py\n" for stage in ("check", "prepare")):
+        text = text.replace(line, _listed(map(data_dependency, files)) + line)
+    has_folder = any(path.is_dir() for paths in outside.values() for path in paths.values())
+    return always_checking(text) if has_folder else text
 
 
 def _listed(deps: Iterable[str]) -> str:

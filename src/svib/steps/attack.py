@@ -138,7 +138,7 @@ class Campaign:
                 )
                 label = f"{part.request.name} on {part.chunk.split}, {len(heads)} heads"
                 if part.request.config.examples != len(part.chunk.rows):
-                    label += f", rows {part.chunk.rows[0]} to {part.chunk.rows[-1]}"
+                    label += f", {len(part.chunk.rows)} examples from row {part.chunk.rows[0]}"
                 for share in split(items, max(1, count) * len(part.direct)):
                     yield Unit(label, partial(attack_chunk, part.chunk), share)
 

@@ -3,15 +3,11 @@
 from svib.config.attacks import AutoAttackConfig, LibraryConfig, OwnAttackConfig
 from svib.config.executor import Placement
 from svib.config.params import Task
-from svib.data.sources import OWN
 from svib.errors import UserError
 from svib.plugins import Plugin
-from svib.watching import check_watched
 
 
 def check_task(name: str, task: Task, placement: Placement) -> None:
-    if task.data.source in OWN:
-        check_watched(name, task)
     if placement.device in ("cuda", "mps") and placement.executor != "slurm":
         from svib.devices import resolve_device
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from svib.backbones.base import check_fit
 from svib.backbones.models import open_pretrained, pinned
+from svib.backbones.published import published_head
 from svib.backbones.stored import WEIGHTS, weights_bytes, write_settings
 from svib.config.backbone import BackboneConfig
 from svib.data.examples import Dataset, Examples
@@ -25,7 +26,7 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
     train = dataset.splits["train"]
     # Opened even with nothing to tune, so that a wrong model stops the run before any long work.
     check_fit(backbone := open_pretrained(dataset.inputs, config), train, where)
-    own = None if config.finetune else backbone.own_head(dataset.classes)
+    own, notes = (None, []) if config.finetune else published_head(backbone, dataset.classes, train)
     del backbone
     config = pinned(dataset.inputs, config)
     files = {}
@@ -51,7 +52,8 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
         head_file(paths.backbone, PRETRAINED).write_bytes(head_bytes(own))
     # With a local model's digests, so that DVC sees this output change when they do.
     local = identity.of_model(prints, config.model)
-    write_settings(paths.backbone, dataset.inputs, config, files=dict(sorted(local.items())))
+    about = {"files": dict(sorted(local.items()))} | ({"notes": notes} if notes else {})
+    write_settings(paths.backbone, dataset.inputs, config, **about)
 
 
 def _deciding(dataset: Dataset, config: BackboneConfig) -> Examples | None:

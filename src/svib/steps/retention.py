@@ -8,7 +8,7 @@ from svib.bound import EXAMPLES_A_COMPONENT, fitted_bound
 from svib.config.backbone import BackboneConfig
 from svib.data.examples import Dataset
 from svib.devices import open_device
-from svib.features import load_features
+from svib.features import features_file, load_features
 from svib.formats import empty_folder, read_manifest, write_manifest
 from svib.layout import Layout
 from svib.steps import identity
@@ -27,7 +27,8 @@ def record_retention(runner: Runner, paths: Layout) -> None:
     parts, nats = [splits[name][:count] for name, count in EXAMPLES.items()], None
     if config.finetune and min(map(len, parts)) >= EXAMPLES_A_COMPONENT:
         inputs = identity.of_backbone(prints, paths.backbone), *map(identity.of_examples, parts)
-        entry = key("retention", prints.code(__name__), inputs)
+        features = [prints.file(features_file(paths.features, name)) for name in EXAMPLES]
+        entry = key("retention", prints.code(__name__), inputs, features)
         missing = runner.missing("information estimates", {entry: config})
         runner.run([Unit("information", partial(_compute, paths), missing)] if missing else [])
         nats = float(runner.store.read(entry))

@@ -31,14 +31,14 @@ def finetune(
     val: Examples | None = None,
 ) -> nn.Linear:
     """Tune `backbone` in place, and return the classifier trained with it. With `val`, both end
-    as they were after the last epoch that had the most of it right."""
+    as they were after the last epoch that had the best balanced accuracy on it."""
     checkpoints = checkpoints or Checkpoints()
     tuner = Tuner(backbone, classes, config, raw_inputs(train[:1]))
-    done, most_right = 0, -1
+    done, highest = 0, -1.0
     best: Arrays = {}
     if saved := checkpoints.load("finetune"):
         tuner.restore(saved)
-        done, most_right, best = int(saved["steps"]), int(saved["right"]), section("best", saved)
+        done, highest, best = int(saved["steps"]), float(saved["highest"]), section("best", saved)
     per_epoch = math.ceil(len(train) / config.batch_size)
     steps = config.epochs * per_epoch
     with progress("finetune", steps) as advance, repeatable_gradients(backbone.device):
@@ -53,11 +53,11 @@ def finetune(
             advance(1)
             if done % per_epoch == 0:
                 _check_finite(tuner.model)
-                if val is not None and (right := _right(tuner, val)) >= most_right:
-                    most_right, best = right, tuner.weights()
+                if val is not None and (score := _balanced_accuracy(tuner, val)) >= highest:
+                    highest, best = score, tuner.weights()
             if done < steps and checkpoints.due():
                 state = tuner.state() | prefixed("best", best)
-                checkpoints.save("finetune", {"steps": done, "right": most_right, **state})
+                checkpoints.save("finetune", {"steps": done, "highest": highest, **state})
     if best:
         tuner.set_weights(best)
     tuner.model.eval()
@@ -88,8 +88,10 @@ def _check_finite(model: nn.Module) -> None:
 
 
 @torch.no_grad()
-def _right(tuner: Tuner, val: Examples) -> int:
+def _balanced_accuracy(tuner: Tuner, val: Examples) -> float:
     tuner.model.eval()
     predicted = tuner.classifier(features_of(tuner.backbone, val)).argmax(1)
     tuner.model.train()
-    return int((predicted.cpu().numpy() == val.labels).sum())
+    right, weights = predicted.cpu().numpy() == val.labels, 1 / np.bincount(val.labels)[val.labels]
+    # Rounded, so that the order of a sum cannot break a tie.
+    return round(float(np.average(right, weights=weights)), 12)

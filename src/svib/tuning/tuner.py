@@ -79,6 +79,10 @@ class Tuner:
         self._optimiser.load_state_dict(
             {"param_groups": groups, "state": {i: m for i, m in moments.items() if m}}
         )
+        # The fused kernel pairs values by their place in memory, and weights may be channels-last.
+        for weight, kept in self._optimiser.state.items():
+            for name in kept.keys() - {"step"}:
+                kept[name] = torch.empty_like(weight).copy_(kept[name])
         # Another kind of device has another generator, and goes on with masks of its own.
         if self._random in state:
             self._generator().set_rng_state(state[self._random])

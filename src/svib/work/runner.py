@@ -70,7 +70,9 @@ class Runner:
 
 
 @contextmanager
-def running(stage: str, task: str, placement: Placement) -> Iterator[Runner]:
+def running(
+    stage: str, task: str, placement: Placement, fingerprints: Fingerprints | None = None
+) -> Iterator[Runner]:
     """A runner for a stage of the project in the current folder."""
     checkpoint_seconds()  # Refuses a bad value before any work.
     name, store = f"{stage}@{task}", Store(store_folder(Path()))
@@ -87,7 +89,7 @@ def running(stage: str, task: str, placement: Placement) -> Iterator[Runner]:
             store = Store(store.root / "bypass" / identity)
             shutil.rmtree(store.root, ignore_errors=True)
         try:
-            site = Site(name, store, placement.device, Fingerprints())
+            site = Site(name, store, placement.device, fingerprints or Fingerprints())
             runner = Runner(site, placement, Needs(store, Path(), name), Layout(task).work / stage)
             yield runner
             runner.finish()

@@ -16,7 +16,7 @@ from submitit.helpers import Checkpointable
 
 from svib.errors import UserError, explained
 from svib.progress import progress
-from svib.store.keys import SOURCE
+from svib.store.imports import SOURCE
 from svib.work.units import Site, Unit, perform
 
 # Rounds of lost jobs that may pass without one entry being finished.
