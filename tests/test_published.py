@@ -38,8 +38,10 @@ def saved_image_model(folder, name, **arguments):
     return model, Examples(np.arange(2), np.arange(2), pixels)
 
 
-# With a BatchNorm before the last layer, with two heads that are averaged, with a convolution.
-@pytest.mark.parametrize("name", ["efficientvit_m0", "shvit_s1", "levit_128s", "dla46_c"])
+# With a BatchNorm before the last layer, two heads that are averaged, a convolution, and pooling.
+@pytest.mark.parametrize(
+    "name", ["efficientvit_m0", "shvit_s1", "levit_128s", "dla46_c", "gcvit_xxtiny"]
+)
 def test_an_image_models_classifier_is_all_that_follows_its_features(tmp_path, name):
     model, train = saved_image_model(tmp_path, name)
     classifier, notes = pretrained("image", tmp_path, SYNSETS, train)

@@ -119,10 +119,8 @@ class ImageBackbone(Backbone):
         if not self._source or len(classes) != IMAGENET_CLASSES:
             return None
         stock = _load(self._source).eval()
-        if not (layers := _behead(deepcopy(stock))[0]):
-            return None
-        head = affine_head(layers, self.width)
-        if len(head["classifier_bias"]) != len(classes):
+        head = affine_head(_behead(deepcopy(stock))[0], self.width)
+        if not head or len(head["classifier_bias"]) != len(classes):
             return None
         order = _order(stock.pretrained_cfg.get("label_names"), classes)
         return Published(head, lambda pixels: stock(self._normalised(pixels)), order)

@@ -1,6 +1,7 @@
 """The head `pretrained` without fine-tuning: the classifier that the model came with."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -56,18 +57,17 @@ def by_name(names: Sequence[str], classes: Sequence[str]) -> list[int] | None:
 
 
 @torch.no_grad()
-def affine_head(layers: Sequence[nn.Module], width: int) -> dict[str, Tensor]:
-    """The mean of `layers` as one linear layer, from what they give for zero and each axis."""
-    points = torch.cat([torch.zeros(1, width), torch.eye(width)]).double()
-
-    def outputs(layer: nn.Module) -> Tensor:
-        is_convolution = any(isinstance(part, nn.Conv2d) for part in layer.modules())
-        found: Tensor = layer.double().eval()(points[..., None, None] if is_convolution else points)
-        return found.flatten(1)
-
-    found = torch.stack([outputs(layer) for layer in layers]).mean(0)
-    weight, bias = found[1:] - found[0], found[0]
-    return {"classifier_weight": weight.float(), "classifier_bias": bias.float()}
+def affine_head(layers: Sequence[nn.Module], width: int) -> dict[str, Tensor] | None:
+    """The mean of `layers` as one linear layer, from what they give for zero and each axis. None
+    if they cannot read features."""
+    rows = torch.cat([torch.zeros(1, width), torch.eye(width)]).double()
+    # A convolution, or a head with its own pooling, reads them as an image of one pixel.
+    for points in (rows, rows[..., None, None]):
+        with suppress(RuntimeError, ValueError, IndexError):
+            found = torch.stack([one.double().eval()(points).flatten(1) for one in layers]).mean(0)
+            weight, bias = found[1:] - found[0], found[0]
+            return {"classifier_weight": weight.float(), "classifier_bias": bias.float()}
+    return None
 
 
 def _matched(
