@@ -167,12 +167,8 @@ REACHES = {
 @pytest.mark.parametrize("way", REACHES)
 def test_a_plugins_key_follows_all_code_that_it_reaches(tmp_path, monkeypatch, imports, way):
     def key(**changes):
-        for name, text in (code | changes).items():
-            (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(text.encode())
-            os.utime(path, (0, 0))
         imports()
-        return Fingerprints().plugin(Plugin(tmp_path / "plugins/mine.py", "loss"))
+        return Fingerprints().plugin(plugin_of(tmp_path, "", **code | changes))
 
     monkeypatch.chdir(tmp_path)
     code = {"plugins/mine.py": REACHES[way][0], "plugins/far.py": "W = 1\n", **REACHES[way][1]}
@@ -187,9 +183,8 @@ def test_a_plugins_key_follows_all_code_that_it_reaches(tmp_path, monkeypatch, i
 
 
 def test_a_plugin_reaches_our_code_but_no_library(tmp_path, imports):
-    (plugin := tmp_path / "mine.py").write_text("import json, torch\nimport svib\n")
-    os.utime(plugin, (0, 0))
-    reached = Fingerprints().reached(Plugin(plugin, "loss"))
+    code = "import importlib, json, svib, torch.distributed.nn"
+    reached = Fingerprints().reached(plugin_of(tmp_path, code))
     assert "svib.bound" in reached
     assert {name.partition(".")[0] for name in reached} == {"mine", "svib"}
 
@@ -209,3 +204,31 @@ def test_the_default_study_needs_no_look_at_each_run(monkeypatch):
     tasks = parse_params(text := read_params(), ROOT).tasks
     unseen = [path for name in tasks for path in Watch(name, tasks[name], text).unseen()]
     assert unseen == [Path("datasets/imagenet"), Path("datasets/pacs")]
+
+
+def plugin_of(folder, code, **others):
+    for name, text in {"plugins/mine.py": code, **others}.items():
+        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        os.utime(path, (0, 0))
+    return Plugin(folder / "plugins/mine.py", "loss")
+
+
+def test_a_file_that_a_plugin_names_counts_unless_it_may_be_its_log(tmp_path, monkeypatch, imports):
+    monkeypatch.chdir(tmp_path)
+    for code, counts in {
+        "open('k.txt').read()": True,
+        "open('k.txt', 'a').write('')": False,
+    }.items():
+        plugin = plugin_of(tmp_path, f"def loss():\n    {code}", **{"k.txt": "1"})
+        assert (tmp_path / "k.txt" in Fingerprints().reached(plugin).values()) == counts
+
+
+def test_code_that_only_a_call_can_find_is_refused(tmp_path, imports):
+    code = "def loss():\n    " + (ON_PATH + "import near").replace("\n", "\n    ")
+    plugin, fingerprints = plugin_of(tmp_path, code, **{"lab/near.py": ""}), Fingerprints()
+    fingerprints.plugin(plugin)
+    fingerprints.verify()
+    plugin()
+    with pytest.raises(UserError, match=r"finds .*near\.py only once it is called"):
+        fingerprints.verify()

@@ -17,11 +17,12 @@ FOLDER = "plugins"
 
 
 class Loaded(NamedTuple):
-    """`modules` were first imported with it, from the moment `began`."""
+    """`modules` were first imported with it, from the moment `began`, and `late` in its calls."""
 
     module: ModuleType
     modules: list[str]
     began: int
+    late: list[str]
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,11 @@ class Plugin:
     name: str
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return getattr(self.load().module, self.name)(*arguments, **options)
+        loaded, count = self.load(), len(sys.modules)
+        result = getattr(loaded.module, self.name)(*arguments, **options)
+        if len(sys.modules) > count:
+            loaded.late.extend(list(sys.modules)[count:])
+        return result
 
     def load(self) -> Loaded:
         return _imported(self.path)
@@ -68,4 +73,4 @@ def _imported(path: Path) -> Loaded:
     sys.dont_write_bytecode = True
     before, began = set(sys.modules), time.time_ns()
     spec.loader.exec_module(module)
-    return Loaded(module, sorted(sys.modules.keys() - before), began)
+    return Loaded(module, sorted(sys.modules.keys() - before), began, [])

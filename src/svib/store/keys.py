@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svib import BEGAN
+from svib.errors import UserError
 from svib.store.files import changed, digest, files, written_since
-from svib.store.imports import imported_files, plugin_files
+from svib.store.imports import imported_files
+from svib.store.reach import imported_with, plugin_files
 
 
 def key(kind: str, *parts: Any) -> str:
@@ -33,7 +35,7 @@ class Fingerprints:
     def __init__(self) -> None:
         self._files: dict[Path, tuple[tuple[int, int], str]] = {}
         self._code: dict[str, str] = {}
-        self._plugins: dict[Path, dict[str, Path]] = {}
+        self._plugins: dict[Any, dict[str, Path]] = {}
 
     def file(self, path: Path) -> str:
         if (path := path.absolute()) not in self._files:
@@ -58,14 +60,14 @@ class Fingerprints:
 
     def reached(self, function: Any) -> dict[str, Path]:
         """The files of a plugin. It is imported first, since it may change where Python looks."""
-        if function.path not in self._plugins:
+        if function not in self._plugins:
             loaded = function.load()
-            self._plugins[function.path] = plugin_files(function.path, loaded)
-            for path in self._plugins[function.path].values():
+            self._plugins[function] = plugin_files(function.path, loaded)
+            for path in self._plugins[function].values():
                 self.file(path)
                 if written_since(path, loaded.began):
                     raise changed(path)
-        return self._plugins[function.path]
+        return self._plugins[function]
 
     def verify(self) -> None:
         """A late import or a queued job would store an edited file's result under the old key.
@@ -73,6 +75,16 @@ class Fingerprints:
         for path, (stamp, _) in self._files.items():
             if not path.exists() or _stamp(path) != stamp:
                 raise changed(path)
+        for plugin, reached in self._plugins.items():
+            if not (late := (loaded := plugin.load()).late):
+                continue
+            for path in imported_with(loaded._replace(modules=late)).values():
+                if path not in reached.values():
+                    raise UserError(
+                        f"{plugin.path} finds {path} only once it is called, so an edit there "
+                        "would go unnoticed; import it at the top of the plugin"
+                    )
+            late.clear()
 
 
 def _stamp(path: Path) -> tuple[int, int]:
