@@ -69,6 +69,7 @@ def token_limit(model: Any, tokenizer: Any) -> int:
 def _load(kind: Any, config: BackboneConfig) -> Any:
     level = logging.get_verbosity()
     logging.set_verbosity_error()  # It would list unused and missing weights, which we judge.
+    hook = logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"delay": 1}))
     try:
         return kind.from_pretrained(
             config.model,
@@ -81,3 +82,4 @@ def _load(kind: Any, config: BackboneConfig) -> Any:
         )
     finally:
         logging.set_verbosity(level)
+        logging.set_tqdm_hook(hook)
