@@ -4,6 +4,7 @@ import importlib
 import os
 import subprocess
 import sys
+from itertools import dropwhile
 from pathlib import Path
 
 import pytest
@@ -90,7 +91,18 @@ def test_an_edit_stops_the_stages_that_read_it_and_changes_their_records(project
         except UserError:
             stopped.add(stage)
     svib.plugins._imported.cache_clear()
-    assert stopped == {stage for stage in READS if not watch().is_recorded(stage)} == READERS[knob]
+    assert {stage for stage in READS if not watch().is_recorded(stage)} == READERS[knob]
+    later = list(dropwhile(lambda stage: stage not in READERS[knob], READS))
+    assert stopped == (set(later) if knob in KNOBS["params"] else READERS[knob])
+
+
+def test_no_report_is_drawn_for_params_that_its_results_are_not_from(project):
+    watch().begin("check")
+    write(project, STATE | {"epochs": 1}, "epochs")
+    with pytest.raises(UserError, match="changed during the run, or since train ran"):
+        watch().begin("report")
+    for stage in ("train", "report"):
+        watch().begin(stage)
 
 
 @pytest.mark.parametrize("file", ["elsewhere/x.npy", "plugins/factors.py", "src/svib/formats.py"])

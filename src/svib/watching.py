@@ -7,6 +7,7 @@ a record that the stage depends on, and a stage fails if its inputs move under i
 
 import json
 import re
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,7 @@ class Watch:
 
     def begin(self, stage: str) -> None:
         """Before a stage's work."""
+        self._check_earlier(stage, self._params)
         for dependency in self._stages[stage]["deps"]:
             path = Path(dependency.replace("${item.task}", self._name))
             if path.parts[0] in ("src", "stages") and written_since(path, BEGAN):
@@ -91,11 +93,21 @@ class Watch:
             if after.written != before.written or (is_outside and after != before):
                 raise changed(path)
         try:
-            now = _read_by(stage, self._name, YAML(typ="safe").load(PARAMS))
+            params = YAML(typ="safe").load(PARAMS)
+            if _read_by(stage, self._name, params) != _read_by(stage, self._name, self._params):
+                raise changed(PARAMS)
+            self._check_earlier(stage, params)
         except OSError, YAMLError, KeyError, TypeError:
-            now = None
-        if now != _read_by(stage, self._name, self._params):
-            raise changed(PARAMS)
+            raise changed(PARAMS) from None
+
+    def _check_earlier(self, stage: str, params: dict[str, Any]) -> None:
+        """Or the run would end well, and an experiment show new params beside old results."""
+        for earlier in takewhile(stage.__ne__, READS) if stage != "check" else ():
+            used = json.loads(self._recorded(earlier) or "{}").get("params")
+            if used is not None and json.dumps(used) != _read_by(earlier, self._name, params):
+                raise UserError(
+                    f"{PARAMS} changed during the run, or since {earlier} ran; run `dvc repro`"
+                )
 
     def is_recorded(self, stage: str) -> bool:
         """Whether the stage's record says what it would read now."""
