@@ -105,6 +105,7 @@ class Watch:
         for earlier in takewhile(stage.__ne__, READS) if stage != "check" else ():
             used = json.loads(self._recorded(earlier) or "{}").get("params")
             if used is not None and json.dumps(used) != _read_by(earlier, self._name, params):
+                self._file("check").unlink(missing_ok=True)  # So that DVC is sure to run it.
                 raise UserError(
                     f"{PARAMS} changed during the run, or since {earlier} ran; run `dvc repro`"
                 )
@@ -157,14 +158,14 @@ class Watch:
         if (path := self._paths.get(kind)) is None:
             return None
         if path not in self._digests:
-            self._stamps[path] = stamp(path)
-            if not path.exists():  # As for a colleague who pulled the results without the data.
-                return json.loads(self._recorded("prepare") or "{}").get(kind)
-            memory = store_folder(Path()) / "digests"
             try:
+                self._stamps[path] = stamp(path)
+                if not path.exists():  # As for a colleague who pulled the results without the data.
+                    return json.loads(self._recorded("prepare") or "{}").get(kind)
+                memory = store_folder(Path()) / "digests"
                 self._digests[path] = content_digest(path, self._stamps[path], memory)
-            except OSError as error:
-                raise UserError(f"cannot look through {path} ({error}); mend that") from None
+            except FileNotFoundError:
+                raise changed(path) from None
         return self._digests[path]
 
     def _file(self, stage: str) -> Path:

@@ -3,12 +3,14 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
 from svib.errors import UserError
+from svib.progress import progress
 
 # Their line ends mean nothing, and git or an editor may change them.
 TEXT = (".py", ".json", ".yaml", ".yml", ".toml")
@@ -33,18 +35,22 @@ def digest(path: Path) -> str:
 
 
 def files(root: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """The files below `root` in order, through links at any depth, and without hidden ones or
-    bytecode. A file is its own only one, with an empty name."""
+    """The files below `root` in order, through links at any depth, and without hidden ones,
+    bytecode or what may not be read. A file is its own only one, with an empty name."""
 
     def below(folder: str, prefix: str, above: set[str]) -> Iterator[tuple[str, os.stat_result]]:
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             if entry.name.startswith(".") or entry.name == "__pycache__":
+                continue
+            if not os.access(entry, os.R_OK):
                 continue
             if entry.is_file():
                 yield prefix + entry.name, entry.stat()
             elif entry.is_dir() and (real := os.path.realpath(entry)) not in above:
                 yield from below(entry.path, f"{prefix}{entry.name}/", above | {real})
 
+    if not os.access(root, os.R_OK):
+        return
     if root.is_dir():
         yield from below(str(root), "", {os.path.realpath(root)})
     elif root.is_file():
@@ -84,10 +90,13 @@ def content_digest(root: Path, current: Stamp, memory: Path) -> str:
     if note.exists() and (known := note.read_text().split())[:1] == [current.touched]:
         return known[1]
     is_settled, whole = time.time_ns() - current.newest > SETTLED_NS, sha256()
-    for name, _ in files(root):
-        whole.update(ascii((name, digest(root / name))).encode())
+    with progress(f"reading {root.name}", current.size) as advance:
+        for name, status in files(root):
+            whole.update(ascii((name, digest(root / name))).encode())
+            advance(status.st_size)
     if is_settled:
-        replace_text(note, f"{current.touched} {whole.hexdigest()}")
+        with suppress(PermissionError, NotADirectoryError):  # A later stage names a bad store.
+            replace_text(note, f"{current.touched} {whole.hexdigest()}")
     return whole.hexdigest()
 
 
