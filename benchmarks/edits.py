@@ -83,9 +83,10 @@ def project_in(folder, state):
     return project
 
 
-def edited_runs(folder, rounds, seed, target="report@t"):
+def edited_runs(folder, rounds, seed):
     """For each round, what was done and the files of `reports/` that then differ from a run from
-    nothing. One kind of input is edited before the run, and the next while a stage reads it."""
+    nothing. One kind of input is edited before the run, and the next while a stage reads it.
+    Drawing takes most of a run, so only every third round goes on from the tables."""
     draw, kinds = random.Random(seed), list(KNOBS)
     state = {knob: 0 for knobs in KNOBS.values() for knob in knobs}
     project = project_in(folder / "edited", state)
@@ -97,6 +98,7 @@ def edited_runs(folder, rounds, seed, target="report@t"):
     for round in range(rounds):
         before, during = (draw.choice(list(KNOBS[kinds[(round + n) % 3]])) for n in (0, 1))
         stage = KNOBS[kinds[(round + 1) % 3]][during]
+        target = "report@t" if round % 3 == 2 else "compare@t"
         # The second is edited before too, so that its stage has to run.
         edit(before), edit(during)
         process, delay = start(project, "dvc", "repro", target), draw.uniform(0, 1)
@@ -111,7 +113,8 @@ def edited_runs(folder, rounds, seed, target="report@t"):
             f"{before} before, and {during} {delay:.1f} s into {stage}, which "
             f"{'stopped' if process.returncode else 'went on'}; {len(again)} stages ran again"
         )
-        yield done, differing(reports(project), reports(fresh))
+        expected, found = reports(fresh), reports(project)
+        yield done, differing(expected, {name: found.get(name) for name in expected})
 
 
 if __name__ == "__main__":
