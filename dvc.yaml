@@ -44,7 +44,9 @@ stages:
       - src/svib/backbones
       - src/svib/bound.py
       - src/svib/config/backbone.py
+      - src/svib/data/depth.py
       - src/svib/data/examples.py
+      - src/svib/data/pairs.py
       - src/svib/data/photos.py
       - src/svib/data/pictures.py
       - src/svib/data/places.py
@@ -73,7 +75,9 @@ stages:
       - src/svib/backbones
       - src/svib/bound.py
       - src/svib/config/backbone.py
+      - src/svib/data/depth.py
       - src/svib/data/examples.py
+      - src/svib/data/pairs.py
       - src/svib/data/photos.py
       - src/svib/data/pictures.py
       - src/svib/data/places.py
@@ -109,7 +113,9 @@ stages:
       - src/svib/arrays.py
       - src/svib/config/grid.py
       - src/svib/config/heads.py
+      - src/svib/data/depth.py
       - src/svib/data/examples.py
+      - src/svib/data/pairs.py
       - src/svib/data/photos.py
       - src/svib/data/pictures.py
       - src/svib/data/places.py
@@ -155,7 +161,9 @@ stages:
       - src/svib/config/attack_list.py
       - src/svib/config/attacks.py
       - src/svib/config/backbone.py
+      - src/svib/data/depth.py
       - src/svib/data/examples.py
+      - src/svib/data/pairs.py
       - src/svib/data/photos.py
       - src/svib/data/pictures.py
       - src/svib/data/places.py
@@ -188,6 +196,7 @@ stages:
       - tasks.${item.task}.select
     deps:
       - data/${item.task}/inputs/compare.json
+      - data/${item.task}/splits
       - data/${item.task}/backbone/manifest.json
       - data/${item.task}/retention
       - data/${item.task}/heads
@@ -239,7 +248,9 @@ stages:
       - src/svib/analysis/revisions.py
       - src/svib/analysis/significance.py
       - src/svib/attacks/text/words.py
+      - src/svib/data/depth.py
       - src/svib/data/examples.py
+      - src/svib/data/pairs.py
       - src/svib/data/photos.py
       - src/svib/data/pictures.py
       - src/svib/data/places.py

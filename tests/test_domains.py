@@ -74,12 +74,13 @@ def test_images_are_upright_and_sixteen_bits_are_scaled(pacs, tmp_path):
     tags = Image.Exif()
     tags[0x0112] = 6
     Image.fromarray(np.rot90(ramp)).save(pacs / "sketch/dog/0.png", exif=tags)
-    Image.fromarray(ramp.astype(np.uint16) * 257).save(pacs / "sketch/dog/1.png")
+    Image.fromarray(ramp[:, ::-1].astype(np.uint16) * 257).save(pacs / "sketch/dog/1.png")
     read(pacs, held_out="sketch")[0].save(tmp_path / "splits")
     photos = Dataset.load(tmp_path / "splits").splits["shifted"].values
     odd = np.asarray(photos[np.isin(photos.files, ["sketch/dog/0.png", "sketch/dog/1.png"])])
     assert odd.shape == (2, 3, 8, 8)
-    assert (odd == ramp).all()
+    assert sorted(odd[:, 0, 0].tolist()) == [ramp[0].tolist(), ramp[0, ::-1].tolist()]
+    assert (odd == odd[:, :1, :1]).all()
 
 
 @pytest.mark.parametrize("official", [False, True])
@@ -122,9 +123,8 @@ def test_a_wrong_layout_is_explained(pacs, tmp_path):
     (pacs / "sketch/dog").rename(pacs / "sketch/dogs")
     with pytest.raises(UserError, match="only held-out domains have the class dogs"):
         read(pacs, held_out="sketch")
-    for folder in (tmp_path, pacs / "photo"):
-        with pytest.raises(UserError, match=r"0.png is not two folders below.*<domain>/<class>"):
-            read(folder)
+    with pytest.raises(UserError, match=r"0.png is not two folders below.*<domain>/<class>"):
+        read(pacs / "photo")
     (tmp_path / "plain.csv").write_text("text,label\ngood,1\nbad,0\n")
     with pytest.raises(UserError, match="has no domains; give it a column domain"):
         read(tmp_path / "plain.csv", "imdb", held_out="books")

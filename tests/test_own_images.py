@@ -12,9 +12,8 @@ from PIL import Image
 from torchvision.transforms import Compose
 
 from svib.config.data import DataConfig
-from svib.data import pictures
+from svib.data import pictures, places
 from svib.data.examples import Dataset
-from svib.data.own import hub
 from svib.data.pictures import Framing, read_crop
 from svib.steps.prepare import prepare
 
@@ -128,7 +127,6 @@ ODD = {
 def test_an_image_is_read_as_a_viewer_shows_it(tmp_path, name):
     image, options, shown = ODD[name]
     image.save(tmp_path / name, **options)
-    assert pictures.short_side(tmp_path / name) == 8
     assert np.array_equal(read_crop(tmp_path / name, Framing(8, upright=True)), [shown] * 3)
 
 
@@ -178,7 +176,7 @@ def test_folders_that_make_no_classes_are_refused(tmp_path):
 
 
 def test_a_data_set_of_images_is_read_like_its_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(hub, "user_cache_path", lambda name: tmp_path / "cache")
+    monkeypatch.setattr(places, "user_cache_path", lambda name: tmp_path / "cache")
     square = PIXELS[:, :6]
     features = datasets.Features(
         {"img": datasets.Image(), "y": datasets.ClassLabel(names=["b", "a"])}
@@ -236,7 +234,10 @@ def test_features_keep_their_values_and_may_name_their_classes(tmp_path):
             {"x": np.where(np.arange(24) == 7, np.nan, 1)[:, None], "y": LABELS},
             "x[7] is not finite",
         ),
-        ({"x": PIXELS, "y": np.where(np.arange(24) == 5, np.nan, LABELS)}, "y[5] is no label"),
+        (
+            {"x": PIXELS, "y": np.where(np.arange(24) == 5, np.nan, LABELS)},
+            "y: row 5 should have one label",
+        ),
         ({"x": PIXELS, "y": LABELS.astype(object)}, "pickled objects are never loaded"),
         ({"x": np.zeros((24, 1, 5000), np.uint8), "y": LABELS}, "a side of over 4096 pixels"),
         ({"x": PIXELS, "images": PIXELS, "y": LABELS}, "holds both x and images"),

@@ -135,6 +135,7 @@ def test_copies_are_reported_and_never_train(tmp_path, capsys):
         "repeated": ["review 0", "review 1"],
         "conflicting": ["review 1", "review 1"],
         "leaked": ["review 20"],
+        "of_tested_groups": [],
     }
     assert (found["in_train_and_test"], found["splits"]["test"]) == (1, 6)
     assert [entry["name"] for entry in found["skipped"]] == ["figures/a.png", "notes.md"]
@@ -204,7 +205,8 @@ def test_held_out_domains_leave_every_split_of_the_datas_own(tmp_path):
         ("a.csv", "", "has no rows"),
         ("a.csv", TABLE.assign(split="A").to_csv(), "row 2 has the split 'A'"),
         ("a.csv", TABLE.assign(split=["train", "train", "test"] * 10).to_csv(), "'10' is in test"),
-        ("a.xlsx", "PK", "is in no known format"),
+        ("a.xlsx", "PK", "cannot read"),
+        ("a.docx", "PK", "is in no known format"),
         ("a.parquet", "PAR1", "cannot read"),
         ("a.jsonl", json.dumps({"text": "a"})[:-1], "cannot read"),
     ],

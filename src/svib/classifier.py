@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from svib.backbones.base import Backbone, Inputs
+from svib.data.pairs import joined
 from svib.errors import UserError
 from svib.heads.bank import Bank, Weights
 from svib.heads.sampling import expected, fresh, judged, rehearsed
@@ -27,10 +28,12 @@ class Classifier(nn.Module):
         self.eval()
 
     def forward(self, inputs: Inputs | NDArray[Any]) -> Tensor:
-        """Logits [batch, classes] of a list of strings, of features, or of pixels in [0, 1] as
-        [batch, channels, height, width]."""
+        """Logits [batch, classes] of a list of strings or of pairs of them, of features, or of
+        pixels in [0, 1] as [batch, channels, height, width]."""
         if isinstance(inputs, np.ndarray):
             inputs = list(inputs) if inputs.dtype.kind in "OU" else torch.tensor(inputs)
+        if isinstance(inputs, list):
+            inputs = [text if isinstance(text, str) else joined(*text) for text in inputs]
         if isinstance(inputs, Tensor) and inputs.ndim > 2 and not inputs.is_floating_point():
             raise UserError("pixels should be floats from 0 to 1; divide them by 255")
         if isinstance(inputs, Tensor) and inputs.ndim > 2:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from argparse import SUPPRESS, Action, ArgumentParser
+from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 from svib.bench.catalogue import CASES
 from svib.errors import UserError, explained
 
-DATA = "a folder of class folders, a .csv, .tsv, .jsonl, .parquet or .npz file, or hf:OWNER/NAME"
+DATA = "a folder of images or texts, a table, a .npz file, a zip of one, or hf:OWNER/NAME"
 
 
 class _Version(Action):
@@ -36,7 +36,7 @@ def parser() -> ArgumentParser:
     init.add_argument("--data", metavar="PATH", help=DATA)
     init.add_argument(
         "--model",
-        help="a timm model, torchvision:NAME, a Hugging Face text encoder, or a folder with one "
+        help="a timm model, torchvision:NAME, a Hugging Face model, or a folder with one "
         "(default: ResNet-18 or DistilBERT)",
     )
     about = "read a text model's pytorch_model.bin, as tensors only"
@@ -102,10 +102,29 @@ def parser() -> ArgumentParser:
 
 
 def _reading_options(command: ArgumentParser) -> None:
-    option = command.add_argument
-    option("--text", metavar="COLUMN", help="the texts' column, if its name is unusual")
-    option("--label", metavar="COLUMN", help="the labels' column, if its name is unusual")
-    option("--subset", metavar="NAME", help="the configuration of a Hugging Face data set")
+    option = command.add_argument_group("reading data; each has a key in params.yaml").add_argument
+    about = "the texts' column, by name or number from 1; give two for a pair"
+    option("--text", metavar="COLUMN", action="append", help=about)
+    option("--label", metavar="COLUMN", help="the labels' column or array, by name or number")
+    about = (
+        "keep each patient, author or source within one split: a column or array, `folder`, or a "
+        "regular expression on a file's path"
+    )
+    option("--group", metavar="COLUMN", help=about)
+    option("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
+    option("--header", action=BooleanOptionalAction, help="whether a table starts with one")
+    about = "whether quotation marks enclose cells, or are plain characters"
+    option("--quotes", choices=["csv", "plain"], help=about)
+    about = "take each label as it is written: no merging by letter case, and no lists"
+    option("--exact-labels", action="store_true", default=None, help=about)
+    about = "leave out the examples with this label; repeatable"
+    option("--skip-label", metavar="LABEL", action="append", help=about)
+    about = "the table or list that labels the images, from their folder; repeatable"
+    option("--label-file", metavar="FILE", action="append", help=about)
+    option("--level", metavar="N", type=int, help="the level of folders that are the classes")
+    option("--white", metavar="N", type=int, help="the value of white in pixels of over 8 bits")
+    about = "the configuration of a Hugging Face data set, or the sheet of a workbook"
+    option("--subset", metavar="NAME", help=about)
     option("--held-out", metavar="DOMAIN", action="append", help="set a domain aside; repeatable")
     option(
         "--source",

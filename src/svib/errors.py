@@ -1,10 +1,13 @@
 """The one error that users are meant to see."""
 
 import errno
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
+
+FULL = re.compile(r"No space left on device|quota exceeded|\d+ requested and \d+ written")
 
 
 class UserError(Exception):
@@ -18,13 +21,22 @@ def explained() -> Iterator[None]:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+    except Exception as error:
+        if not _is_of_full_disk(error):
             raise
         raise UserError(
             "the disk is full; make room (`svib prune` and `dvc gc` can) and run again, "
             "which goes on from the work that is finished"
         ) from error
+
+
+def _is_of_full_disk(error: BaseException | None) -> bool:
+    """Libraries wrap it in errors of their own, and NumPy only says that it wrote too little."""
+    while error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or FULL.search(str(error)):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def first_line(error: BaseException) -> str:

@@ -43,3 +43,10 @@ def load_attacks(folder: Path, without: Sequence[str] = (), where: Any = None) -
 def load_images(folder: Path) -> NDArray[Any]:
     images: NDArray[Any] = np.load(folder / "images.npy", mmap_mode="r")
     return images
+
+
+def load_groups(splits: Path) -> pd.Series | None:
+    """The group of each tested example, by id. None if the data has no groups."""
+    files = (splits / f"{name}.parquet" for name in ("test", "shifted"))
+    tables = [read_records(file, without=["text", "text_pair"]) for file in files if file.exists()]
+    return pd.concat(tables).set_index("example")["group"] if "group" in tables[0] else None

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from svib.analysis.measures import VAL_BALANCED
-from svib.analysis.outcomes import Outcome, worst_cases
+from svib.analysis.outcomes import Outcome, reach, worst_cases
 from svib.analysis.selection import MOST_LOSS, reference
 from svib.analysis.significance import ALPHA
 from svib.analysis.verdict import MASKED
@@ -15,7 +15,7 @@ from svib.heads.index import knobs_of
 from svib.heads.objectives import objective_label
 from svib.layout import PRETRAINED
 
-FEW_EXAMPLES, MOST_NAMED = 100, 8
+FEW_EXAMPLES, FEW_GROUPS, MOST_NAMED = 100, 20, 8
 
 
 def caveats(
@@ -48,6 +48,34 @@ def caveats(
     if failed := list(heads["head"][heads["failed"]]):
         notes.append(f"Diverged and left out: {', '.join(failed)}.")
     return notes
+
+
+def of_texts(records: pd.DataFrame) -> list[str]:
+    """How many texts each attack could change."""
+    if "changeable" not in records:
+        return []
+    tested = records[records["split"] == "test"]
+    if (found := reach(tested)).empty:
+        return []
+    counts = ", ".join(f"{row.Index} {row.changeable} of {row.given}" for row in found.itertuples())
+    notes = [f"Texts that each attack could change, which alone count in its numbers: {counts}."]
+    if idle := list(found.index[found["idle"]]):
+        notes.append(
+            f"There is no finding from {', '.join(idle)}, for want of texts to change. Synonyms "
+            "are English; deepwordbug acts on any script."
+        )
+    sides = tested["side"].dropna()
+    return notes + [f"The attacks change the {side} text of each pair." for side in sides[:1]]
+
+
+def of_groups(tested: pd.DataFrame, groups: pd.Series | None) -> list[str]:
+    if groups is None:
+        return []
+    count = groups[tested["example"].unique()].nunique()
+    few = " That is few, so they are wide; more groups help more than more examples."
+    return [
+        f"Intervals resample the {count:,} groups of the test split." + few * (count < FEW_GROUPS)
+    ]
 
 
 def _of_selection(heads: pd.DataFrame) -> list[str]:

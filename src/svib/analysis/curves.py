@@ -17,6 +17,8 @@ Curve = tuple[str, str, str, dict[float, pd.DataFrame]]
 
 
 def curves(heads: pd.DataFrame, attacks: list[Outcome]) -> pd.DataFrame:
+    if not attacks:
+        return pd.DataFrame(columns=COLUMNS)
     objective = heads[heads["selected"]].set_index("head")["objective"]
     rows, labels = [], labels_of(pd.concat(a.records[["example", "label"]] for a in attacks))
     for attack, x_name, y_name, grids in _curves(attacks):

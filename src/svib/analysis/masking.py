@@ -30,7 +30,9 @@ class Contest(NamedTuple):
     weaker: pd.DataFrame
 
 
-def masking_checks(heads: pd.DataFrame, records: pd.DataFrame) -> list[dict[str, Any]]:
+def masking_checks(
+    heads: pd.DataFrame, records: pd.DataFrame, groups: pd.Series | None = None
+) -> list[dict[str, Any]]:
     """For each objective's selected heads, each check that the task's attacks allow."""
     attacks = [attack for attack in outcomes(records, "test") if not attack.targeted]
     contests = {
@@ -45,7 +47,7 @@ def masking_checks(heads: pd.DataFrame, records: pd.DataFrame) -> list[dict[str,
     results, probes = [], outcomes(records, "probe")
     for objective, names in heads[heads["selected"]].groupby("objective", sort=False)["head"]:
         found = {
-            check: _hold(subject, rival, pairs, list(names))
+            check: _hold(subject, rival, pairs, list(names), groups)
             for check, (subject, rival, pairs) in contests.items()
             if pairs
         }
@@ -74,10 +76,12 @@ def _by_access(attacks: list[Outcome], access: str) -> Iterator[Contest]:
             yield Contest(name, together, weak.name, weak.standing())
 
 
-def _hold(subject: str, rival: str, contests: list[Contest], heads: list[str]) -> tuple[bool, str]:
+def _hold(
+    subject: str, rival: str, contests: list[Contest], heads: list[str], groups: pd.Series | None
+) -> tuple[bool, str]:
     """Fails if the weaker side of some contest wins by more than chance."""
     p, contest, stronger, weaker = min(
-        (_paired_test(contest, heads) for contest in contests), key=lambda result: result[0]
+        (_paired_test(contest, heads, groups) for contest in contests), key=lambda result: result[0]
     )
     if p * len(contests) < ALPHA:
         return False, (
@@ -88,11 +92,14 @@ def _hold(subject: str, rival: str, contests: list[Contest], heads: list[str]) -
     return True, f"{subject} did not do significantly more harm than {rival} ({count})."
 
 
-def _paired_test(contest: Contest, heads: list[str]) -> tuple[float, Contest, float, float]:
-    """A one-sided t-test over examples, of their survival averaged over seeds."""
+def _paired_test(
+    contest: Contest, heads: list[str], groups: pd.Series | None
+) -> tuple[float, Contest, float, float]:
+    """A one-sided t-test over examples or their groups, of their survival averaged over seeds."""
     sides = [contest.stronger.loc[heads].mean(), contest.weaker.loc[heads].mean()]
     both = pd.concat(sides, axis=1).dropna()
     gap = both[0] - both[1]
+    gap = gap if groups is None else gap.groupby(groups).mean()
     p = 1.0
     if len(gap) > 1 and gap.mean() > 0:
         p = float(stats.t.sf(gap.mean() / gap.sem() if gap.sem() else math.inf, len(gap) - 1))

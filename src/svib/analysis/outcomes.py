@@ -9,6 +9,10 @@ import pandas as pd
 from svib.config.section import number
 from svib.records import with_rounding
 
+TEXT_NORMS = ("edits", "synonyms")
+# With a smaller share of its texts, an attack says nothing about the data.
+LEAST_CHANGEABLE = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -53,9 +57,27 @@ def labels_of(records: pd.DataFrame) -> pd.Series:
     return records.drop_duplicates("example").set_index("example")["label"]
 
 
+def reach(records: pd.DataFrame) -> pd.DataFrame:
+    """For each attack on texts, how many it was `given` and could change, and whether that is too
+    few to mean anything, as `idle`. A plugin does not say, so it is idle if it changed none."""
+    direct = records[records["norm"].isin(TEXT_NORMS) & (records["access"] != "transfer")]
+    found = {}
+    for name, rows in direct.groupby("attack", sort=False):
+        texts = rows.drop_duplicates("example")
+        is_silent = rows["queries"].isna().all() and rows["budget"].max() > 0
+        count = 0 if is_silent and rows["distance"].max() == 0 else int(texts["changeable"].sum())
+        found[name] = len(texts), count, count < LEAST_CHANGEABLE * len(texts)
+    return pd.DataFrame(found.values(), list(found), ["given", "changeable", "idle"])
+
+
 def outcomes(records: pd.DataFrame, split: str) -> list[Outcome]:
-    found = []
-    for name, rows in records[records["split"] == split].groupby("attack", sort=False):
+    """Without the texts that an attack could not change, which would pass for robust ones."""
+    found, records = [], records[records["split"] == split]
+    if "changeable" in records:
+        idle = [name for name, row in reach(records).iterrows() if row["idle"]]
+        is_idle = records["attack"].str.removesuffix("_transfer").isin(idle)
+        records = records[records["changeable"] & ~is_idle]
+    for name, rows in records.groupby("attack", sort=False):
         first = rows.iloc[0]
         about = first[["family", "access", "from_paper", "norm", "budget"]].to_dict()
         found.append(Outcome(str(name), **about, targeted=pd.notna(first["target"]), records=rows))

@@ -48,6 +48,11 @@ def qualified(heads: pd.DataFrame) -> pd.Series:
     return (loss <= MOST_LOSS) & ~settings["collapsed"].transform("any")
 
 
+def acting(heads: pd.DataFrame, attack: str | None) -> str | None:
+    """`attack`, unless it could not change the validation texts."""
+    return attack if accuracy_column(attack, "val") in heads else None
+
+
 def select(heads: pd.DataFrame, attack: str | None) -> pd.Series:
     """Which rows of `heads` are sound heads of their objective's best qualified setting.
 
@@ -55,7 +60,7 @@ def select(heads: pd.DataFrame, attack: str | None) -> pd.Series:
     to clean validation accuracy, then to the earlier row. A setting cannot win on its lucky
     survivors: one with fewer diverged seeds always comes first.
     """
-    criteria = list(dict.fromkeys([accuracy_column(attack, "val"), VAL_BALANCED]))
+    criteria = list(dict.fromkeys([accuracy_column(acting(heads, attack), "val"), VAL_BALANCED]))
     competing = heads[heads["qualified"] | heads["objective"].isin(BASELINES)]
     means = competing.groupby(["objective", "setting"], sort=False)[["failed", *criteria]].mean()
     ranked = means.round(12).sort_values(

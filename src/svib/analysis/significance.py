@@ -55,7 +55,7 @@ def is_tested(metric: str) -> bool:
 
 
 def selected_samples(
-    heads: pd.DataFrame, measure: Measure
+    heads: pd.DataFrame, measure: Measure, groups: pd.Series | None = None
 ) -> tuple[dict[str, pd.Series], Bootstrap]:
     """For each objective, the measure of each head of its selected setting; and the bootstrap of
     those heads. `pretrained` has no seeds, so it takes no part in a test."""
@@ -63,17 +63,19 @@ def selected_samples(
     # Rounded, so that the order of a sum cannot break a tie.
     values = measure.by_head().round(12).reindex(rows.index).dropna()
     samples = {str(name): part for name, part in values.groupby(rows["objective"], sort=False)}
-    return samples, Bootstrap(measure, list(values.index))
+    return samples, Bootstrap(measure, list(values.index), groups)
 
 
-def compare(heads: pd.DataFrame, measured: dict[str, Measure]) -> pd.DataFrame:
+def compare(
+    heads: pd.DataFrame, measured: dict[str, Measure], groups: pd.Series | None = None
+) -> pd.DataFrame:
     """Test each ordered pair of objectives on each test measure. The tests of one measure are
     one family for Holm's correction."""
     rows = []
     for metric, measure in measured.items():
         if not is_tested(metric):
             continue
-        samples, bootstrap = selected_samples(heads, measure)
+        samples, bootstrap = selected_samples(heads, measure, groups)
         for (a, left), (b, right) in permutations(samples.items(), 2):
             low, high = bootstrap.interval(list(left.index), list(right.index))
             mean_a, mean_b = float(left.mean()), float(right.mean())

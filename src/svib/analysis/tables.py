@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from svib.analysis.caveats import caveats
+from svib.analysis.caveats import caveats, of_groups, of_texts
 from svib.analysis.curves import curves
 from svib.analysis.masking import masking_checks
 from svib.analysis.measures import BALANCED, CLEAN, baselines, guessing, head_table, measures
 from svib.analysis.outcomes import Outcome, outcomes
-from svib.analysis.selection import selection
+from svib.analysis.selection import acting, selection
 from svib.analysis.significance import compare
 from svib.analysis.verdict import verdicts
 from svib.formats import write_csv
@@ -31,9 +31,11 @@ def write_tables(
     deciding: str | None,
     kept: float | None = None,
     notes: Sequence[str] = (),
+    groups: pd.Series | None = None,
 ) -> None:
     """`deciding` is the attack that selects settings, or None for clean accuracy. `kept` is the
-    information that a fine-tuned backbone keeps. `notes` join the caveats."""
+    information that a fine-tuned backbone keeps. `notes` join the caveats. `groups`, by example,
+    are the unit of the intervals."""
     measured, attacks = measures(predictions, records), outcomes(records, "test")
     heads = head_table(index, measured)
     chosen = selection(heads, predictions, deciding)
@@ -44,9 +46,9 @@ def write_tables(
     heads = heads.join(pd.DataFrame(guessing(measured, predictions), heads.index))
     if kept is not None:
         heads.loc[heads["head"] == PRETRAINED, KEPT] = kept
-    comparisons, checks = compare(heads, measured), masking_checks(heads, records)
+    comparisons, checks = compare(heads, measured, groups), masking_checks(heads, records, groups)
     masked = {check["objective"] for check in checks if not check["passed"]}
-    claims = verdicts(heads, measured, attacks, masked)
+    claims = verdicts(heads, measured, attacks, masked, groups)
 
     (folder / "plots").mkdir(parents=True, exist_ok=True)
     write_csv(folder / "heads.csv", heads)
@@ -55,7 +57,8 @@ def write_tables(
     write_csv(folder / "plots" / "training.csv", training_curves(heads, training))
     _write_json(folder / "metrics.json", headline(heads, attacks))
     _write_json(folder / "checks.json", checks)
-    notes = [*caveats(heads, comparisons, claims, attacks, deciding), *notes]
+    limits = caveats(heads, comparisons, claims, attacks, acting(heads, deciding))
+    notes = [*of_texts(records), *limits, *of_groups(on_test, groups), *notes]
     _write_json(folder / "verdict.json", {"claims": claims, "caveats": notes})
 
 

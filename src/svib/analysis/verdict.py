@@ -46,17 +46,19 @@ def verdicts(
     measured: dict[str, Measure],
     attacks: list[Outcome],
     masked: Collection[str] = (),
+    groups: pd.Series | None = None,
 ) -> list[dict[str, Any]]:
-    """`masked` are the objectives that failed a masking check."""
+    """`masked` are the objectives that failed a masking check. `groups` are by example."""
     found, worst = [], _worst(attacks)
     for claim in CLAIMS:
         if claim.about_robustness:
             # The paper claims to match its rivals apart from the targeted attack.
             claimed = [attack for attack in attacks if not (claim.or_equal and attack.targeted)]
-            paper = judge(claim, heads, _paper(measured, claimed), masked)
-            worst_case = judge(claim, heads, worst, masked)
+            paper = judge(claim, heads, _paper(measured, claimed), masked, groups)
+            worst_case = judge(claim, heads, worst, masked, groups)
         else:
-            paper = worst_case = judge(claim, heads, {"clean accuracy": measured["test_accuracy"]})
+            clean = {"clean accuracy": measured["test_accuracy"]}
+            paper = worst_case = judge(claim, heads, clean, groups=groups)
         found.append({"claim": claim.text, "paper": paper, "worst_case": worst_case})
     return found
 
@@ -86,7 +88,11 @@ def _worst(attacks: list[Outcome]) -> dict[str, Measure]:
 
 
 def judge(
-    claim: Claim, heads: pd.DataFrame, evidence: dict[str, Measure], masked: Collection[str] = ()
+    claim: Claim,
+    heads: pd.DataFrame,
+    evidence: dict[str, Measure],
+    masked: Collection[str] = (),
+    groups: pd.Series | None = None,
 ) -> dict[str, Any]:
     """Supported if every pair is on every measure; contradicted if any one is reversed."""
     tried = heads.groupby("objective")["setting"].nunique().to_dict()
@@ -94,7 +100,7 @@ def judge(
     count = len(evidence) * len(claim.pairs)
     parts = []
     for name, measure in evidence.items():
-        samples, bootstrap = selected_samples(heads, measure)
+        samples, bootstrap = selected_samples(heads, measure, groups)
         for a, b in claim.pairs:
             part: dict[str, Any] = {"measure": name, "a": a, "b": b, "verdict": "inconclusive"}
             if unqualified & {a, b}:
@@ -103,7 +109,7 @@ def judge(
                 # A seed's luck on validation data carries over to test data, so choosing among
                 # settings is a multiple test. Any one part can contradict, which is another.
                 factors = max(tried[a], tried[b]), max(tried[a], tried[b] * count)
-                slacks = _slacks(measure) if claim.or_equal else (0.0, 0.0)
+                slacks = _slacks(measure, groups) if claim.or_equal else (0.0, 0.0)
                 part |= _test(samples[a], samples[b], slacks, factors, bootstrap)
                 # Masking only flatters, so a claimant that loses in spite of it has lost.
                 doubted = {"supported": (a, b), "contradicted": (b,)}.get(part["verdict"], ())
@@ -115,9 +121,11 @@ def judge(
     return {"verdict": "contradicted" if "contradicted" in found else verdict, "parts": parts}
 
 
-def _slacks(measure: Measure) -> tuple[float, float]:
+def _slacks(measure: Measure, groups: pd.Series | None) -> tuple[float, float]:
     """The loss that is allowed in supporting a claim, and in contradicting it."""
-    examples = measure.weights.sum() ** 2 / max(1, (measure.weights**2).sum())
+    weights = pd.Series(measure.weights, measure.values.columns)
+    weights = weights if groups is None else weights.groupby(groups).sum()
+    examples = weights.sum() ** 2 / max(1, (weights**2).sum())
     return TOLERANCE * bool(TOLERANCE * examples >= RULE_OF_THREE), TOLERANCE
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from svib.api.inputs import as_backbone, as_examples
+from svib.api.inputs import as_backbone, as_examples, white_in
 from svib.attacks.in_memory import evaluate
 from svib.backbones.base import Backbone, features_of
 from svib.classifier import Classifier, Panel
@@ -25,7 +25,7 @@ from svib.precision import computing_in
 
 Functions = Mapping[str, Callable[..., Any]]
 FORMS = {
-    "text": "a list of strings",
+    "text": "a list of strings, or of pairs of them",
     "features": "an array [examples, width]",
     "image": "an array of images, as uint8 or from 0 to 1",
 }
@@ -46,10 +46,11 @@ class Heads:
         index: pd.DataFrame,
         inputs: str,
         framing: Framing | None = None,
+        white: int | None = None,
     ) -> None:
         self.table = index.set_index("head")
         self._backbone, self._weights, self._inputs = backbone, dict(weights), inputs
-        self._framing = framing
+        self._framing, self._white = framing, white
 
     def only(self, names: str | Sequence[str]) -> "Heads":
         """The heads with these names."""
@@ -64,6 +65,7 @@ class Heads:
             self.table.loc[names].reset_index(),
             self._inputs,
             self._framing,
+            self._white,
         )
 
     def classifier(self, name: str) -> Classifier:
@@ -99,7 +101,7 @@ class Heads:
         plugins: Functions | None = None,
     ) -> pd.DataFrame:
         """A record for each attack, head and example. `robust` says whether the head had the
-        example right, and kept it.
+        example right, and kept it. It is missing for a text that the attack could not change.
 
         `attacks` is a task's section of that name, where `examples` may be left out and `heads`
         is. `plugins` gives the functions of your own attacks by name.
@@ -114,10 +116,13 @@ class Heads:
             parts = [evaluate(n, c, panel, examples, n, mle) for n, c in call.attacks.items()]
         records = pd.concat(parts, ignore_index=True)
         right = records[["clean_prediction", "prediction"]].eq(records["label"], axis=0)
-        return records.assign(robust=right.all(axis=1))
+        robust, changeable = right.all(axis=1), records["changeable"]
+        return records.assign(
+            robust=robust if changeable.all() else robust.astype("boolean").where(changeable)
+        )
 
     def _examples(self, inputs: Any, labels: Any = None) -> Examples:
-        examples = as_examples(inputs, labels, self._framing)
+        examples = as_examples(inputs, labels, self._framing, self._white)
         if examples.inputs != self._inputs:
             raise UserError(
                 f"these heads cannot read {examples.inputs}; pass {FORMS[self._inputs]}"
@@ -151,7 +156,8 @@ def train_heads(
     """
     given = {"grid": grid, "train": train, "head": head or {}, "device": device}
     call = validated(TrainCall, given, {"loss": plugins or {}})
-    examples, place = as_examples(inputs, labels), resolve_device(call.device, "device")
+    white, place = white_in(inputs), resolve_device(call.device, "device")
+    examples = as_examples(inputs, labels, white=white)
     if len(set(examples.labels)) < 2:
         raise UserError("the labels have only one class; add another")
     frozen = as_backbone(backbone, examples).to(place).freeze()
@@ -165,4 +171,4 @@ def train_heads(
     if not sound:
         raise UserError("train.lr: every head diverged; lower it")
     index = index_of(index_rows(specs, trained.keys() - sound.keys()))
-    return Heads(frozen, sound, index, examples.inputs)
+    return Heads(frozen, sound, index, examples.inputs, white=white)

@@ -1,6 +1,7 @@
 """The user's arrays, lists and modules as the pipeline's examples and backbones."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from torch import Tensor, nn
 
 from svib.backbones.base import Backbone, check_fit
 from svib.backbones.models import open_pretrained
-from svib.backbones.plain import IdentityBackbone
-from svib.config.backbone import BackboneConfig
+from svib.backbones.plain import IdentityBackbone, StandardBackbone
+from svib.config.backbone import IDENTITY, BackboneConfig
 from svib.config.faults import validated
+from svib.data.depth import DARKEST, Span, white_of
 from svib.data.examples import Examples
 from svib.data.own.numeric import as_values, channels_first
 from svib.data.photos import Photos
@@ -44,30 +46,48 @@ def as_backbone(model: str | Mapping[str, Any] | nn.Module | None, examples: Exa
         if inputs == "text":
             raise UserError("word attacks need the tokenizer too; give the model's name or folder")
         return ModuleBackbone(model)
-    if (model is None) != (inputs == "features"):
-        cure = "name a backbone" if model is None else "leave the backbone out"
+    if model is None and inputs != "features":
+        raise UserError(f"the inputs are of the kind {inputs}; name a backbone")
+    given = {"model": model or IDENTITY} if model is None or isinstance(model, str) else model
+    config = validated(BackboneConfig, given)
+    if (config.model == IDENTITY) != (inputs == "features"):
+        cure = "name a backbone" if config.model == IDENTITY else "leave the backbone out"
         raise UserError(f"the inputs are of the kind {inputs}; {cure}")
-    if model is None:
-        return IdentityBackbone()
-    config = validated(BackboneConfig, {"model": model} if isinstance(model, str) else model)
+    if inputs == "features":
+        return StandardBackbone.fitted(examples.values, config.standardise) or IdentityBackbone()
     if config.finetune:
         raise UserError("backbone.finetune needs a project; remove it, or use `svib init`")
     check_fit(backbone := open_pretrained(inputs, config), examples, "backbone")
     return backbone
 
 
-def as_examples(inputs: Any, labels: Any = None, framing: Framing | None = None) -> Examples:
-    """Images in floats keep their exact values. With `framing`, strings are image files."""
+def white_in(inputs: Any) -> int | None:
+    """The value of white, if `inputs` are images of whole numbers deeper than 8 bits."""
+    array = _array(inputs)
+    if array.ndim > 2 and array.size and array.dtype.kind in "ui" and array.dtype != np.uint8:
+        with suppress(ValueError):  # `as_examples` says what is wrong.
+            return white_of([Span.of(array)])
+    return None
+
+
+def as_examples(
+    inputs: Any, labels: Any = None, framing: Framing | None = None, white: int | None = None
+) -> Examples:
+    """Images in floats from 0 to 1 keep their exact values, and deeper ones are on the scale
+    `white`. With `framing`, strings are image files."""
     array = _array(inputs)
     values: Any
     if framing and array.ndim == 1 and len(array):
         values = Photos("", np.array([str(Path(f).absolute()) for f in array], object), framing)
     elif array.ndim > 2 and array.dtype.kind == "f":
-        if not 0 <= array.min() <= array.max() <= 1:
-            raise UserError("pixels should be uint8, or floats from 0 to 1; undo any normalisation")
-        values = channels_first(array.astype(np.float32), "inputs")
+        low, high = array.min(), array.max()
+        if not (low >= 0 and (high <= 1 or DARKEST <= high <= 255)):
+            raise UserError(
+                "pixels should be uint8, or floats from 0 to 1 or to 255; undo any normalisation"
+            )
+        values = channels_first(array.astype(np.float32) / (1 if high <= 1 else 255), "inputs")
     else:
-        values = as_values(array, "inputs")
+        values = as_values(array, "inputs", white)
     codes = np.zeros(len(values), int) if labels is None else _array(labels)
     if codes.shape != (len(values),) or codes.dtype.kind not in "biu" or codes.min() < 0:
         raise UserError(
@@ -80,5 +100,7 @@ def as_examples(inputs: Any, labels: Any = None, framing: Framing | None = None)
 def _array(given: Any) -> NDArray[Any]:
     if isinstance(given, Tensor):
         return given.detach().cpu().numpy()
-    is_text = isinstance(given, list | tuple | pd.Series) and any(type(v) is str for v in given)
-    return np.asarray(given, object if is_text else None)
+    if not isinstance(given, list | tuple | pd.Series):
+        return np.asarray(given)
+    firsts = (next(iter(v), None) if isinstance(v, list | tuple) else v for v in given)
+    return np.asarray(list(given), object if any(type(v) is str for v in firsts) else None)

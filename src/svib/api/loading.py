@@ -51,10 +51,12 @@ def _load(
             raise UserError(f"no head is named {name}; {choices(name, list(index.index))}")
         if index["failed"][name]:
             raise UserError(f"{name} diverged in training and has no weights; lower train.lr")
+    splits = read_manifest(paths.splits) if paths.splits.exists() else {}
     return Heads(
         load_backbone(paths.backbone, device, portable),
         {name: load_head(paths.heads, name) for name in names},
         index.loc[names].reset_index(),
         read_manifest(paths.backbone)["inputs"],
-        stored_framing(read_manifest(paths.splits)) if paths.splits.exists() else None,
+        stored_framing(splits),
+        splits.get("white"),
     )

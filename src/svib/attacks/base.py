@@ -1,7 +1,7 @@
 """What passes between an attack and the evaluator."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from svib.arrays import Arrays
 from svib.classifier import Panel
+from svib.data.pairs import in_place_of
 from svib.progress import Advance
 
 
@@ -21,6 +22,8 @@ class Assignment[Raw: (Tensor, list[str])]:
 
     An attack that takes long over one batch calls `tick` often, with a function that gives its
     state. `held` is such a state from a run that was stopped, or empty.
+
+    Of `pairs` of texts, `inputs` has the `side` that may be changed, and so have the proposals.
     """
 
     inputs: Raw
@@ -30,6 +33,12 @@ class Assignment[Raw: (Tensor, list[str])]:
     advance: Advance
     held: Arrays = field(default_factory=dict)
     tick: Callable[[Callable[[], Arrays]], None] = lambda state: None
+    pairs: Sequence[str] = ()
+    side: str = "second"
+
+    def whole(self, row: int, texts: Sequence[str]) -> list[str]:
+        """What the model reads, with each of `texts` in the place of `inputs[row]`."""
+        return [*map(in_place_of(self.pairs[row], self.side), texts)] if self.pairs else [*texts]
 
 
 @dataclass(frozen=True)
@@ -59,7 +68,8 @@ class Budget:
 
 
 class Attack(Protocol):
-    """An attack's module."""
+    """An attack's module. One on texts may also have `changeable(config, panel, texts)`, which says
+    of each whether the attack has anything to try on it."""
 
     def budgets(self, config: Any) -> list[Budget]:
         """One for each variant of the attack."""

@@ -1,6 +1,7 @@
 """Runs any attack, checks its budget and re-scores what it proposes."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, cast
 
@@ -12,6 +13,7 @@ from svib.attacks.base import Assignment, Attack, Budget, Proposal
 from svib.attacks.journal import Journal
 from svib.attacks.sheet import Result, Sheet
 from svib.attacks.text.words import share_changed
+from svib.attacks.view import View
 from svib.backbones.base import encode, raw_inputs
 from svib.classifier import Panel
 from svib.config.attacks import AttackConfig, ImageAttackConfig
@@ -65,9 +67,14 @@ def attack_heads(
     in `sources` keep the features of their proposals, for `transfer`.
     """
     attack = attack_module(config)
-    budgets, examples = attack.budgets(config), examples.loaded()
+    budgets, view = attack.budgets(config), View(config, panel, examples.loaded())
+    panel, examples = view.panel, view.examples
     clean, labels = raw_inputs(examples), torch.tensor(examples.labels)
-    sheet = Sheet(budgets, panel.judge(encode(panel.backbone, clean), examples.ids).numpy())
+
+    def features_of(rows: Any, inputs: Any) -> torch.Tensor:
+        return encode(panel.backbone, view.whole(rows, inputs))
+
+    sheet = Sheet(budgets, panel.judge(features_of(range(len(clean)), clean), examples.ids).numpy())
     journal = Journal(checkpoints or Checkpoints(), sheet, panel.names)
     right = torch.from_numpy(sheet.clean_prediction()) == labels
     is_source = torch.tensor([head in sources for head in panel.names])
@@ -80,7 +87,8 @@ def attack_heads(
         attacked = examples[rows]
         found = _describe(proposal, attacked, config)
         found["distance"] = _checked(name, budgets[variant], attacked, proposal)
-        features = encode(panel.backbone, proposal.inputs)
+        features = features_of(rows, proposal.inputs)
+        found["pixels"] = view.restored(found["pixels"])
         prediction = found["prediction"] = panel.judge(
             features, attacked.ids, proposal.heads
         ).numpy()
@@ -90,7 +98,8 @@ def attack_heads(
             found["features"][i] = features[i].cpu().numpy().copy()
         kept = sheet.lacks(variant, heads, rows)
         if precision != "float32" and config.access != "one_step":
-            kept &= ~_stopped_short(config, panel, proposal, attacked, prediction, precision)
+            whole = replace(proposal, inputs=view.whole(rows, proposal.inputs))
+            kept &= ~_stopped_short(config, panel, whole, attacked, prediction, precision)
         sheet.write(variant, heads[kept], rows[kept], **{k: v[kept] for k, v in found.items()})
 
     with progress(label, int(right.sum())) as advance:
@@ -98,7 +107,15 @@ def attack_heads(
         # What lower precision leaves open is attacked again in float32.
         for precision in dict.fromkeys([config.precision, "float32"]):
             work: Assignment[Any] = Assignment(
-                cast(Any, clean), labels, todo(), is_source, advance, journal.held, journal.tick
+                cast(Any, clean),
+                labels,
+                todo(),
+                is_source,
+                advance,
+                journal.held,
+                journal.tick,
+                view.pairs,
+                config.side,
             )
             for proposal in _each_in(precision, attack.propose(config, panel, work)):
                 record(proposal, precision)
@@ -106,8 +123,11 @@ def attack_heads(
     # An example that an attack skipped would pass for a robust one.
     if (sheet.proposed() != right.numpy()).any():
         raise RuntimeError(f"{name} did not propose exactly the examples that it was assigned")
+    further = {}
+    if hasattr(attack, "changeable"):
+        further["changeable"] = np.array(attack.changeable(config, panel, clean))
     return [
-        {head: sheet.result(variant, place) for place, head in enumerate(panel.names)}
+        {head: sheet.result(variant, place) | further for place, head in enumerate(panel.names)}
         for variant in range(len(budgets))
     ]
 

@@ -1,6 +1,7 @@
 """Running a library's or the user's attack on each head of a panel."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
@@ -27,17 +28,24 @@ def head_by_head(
     contents = (row.encode() if is_text else row.numpy().tobytes() for row in work.inputs)
     digests = [sha256(content).digest() for content in contents]
     order = torch.tensor(sorted(range(len(digests)), key=digests.__getitem__))
+    size = 1 if work.pairs else BATCH_SIZE  # The model holds the other text of one pair.
     for head, todo in enumerate(work.todo):
         wanted = order[todo[order]]
-        for first in range(0, len(wanted), BATCH_SIZE):
-            rows = wanted[first : first + BATCH_SIZE]
+        for first in range(0, len(wanted), size):
+            rows, model = wanted[first : first + size], panel.classifier(head)
+            if work.pairs:
+                model.register_forward_pre_hook(partial(_with_other_side, work, int(rows)))
             if is_text:
                 inputs = [work.inputs[row] for row in rows]
             else:  # Image files come with their channels last in memory, where `view` fails.
                 inputs = work.inputs[rows].contiguous().to(device)
             with seeded(seed):
-                batches = run(panel.classifier(head), inputs, work.labels[rows].to(device))
+                batches = run(model, inputs, work.labels[rows].to(device))
             for variant, proposed in enumerate(batches):
                 proposed = proposed if is_text else proposed.detach()
                 yield Proposal(torch.full_like(rows, head), rows, proposed, variant)
             work.advance(len(rows))
+
+
+def _with_other_side(work: Assignment[Any], row: int, model: nn.Module, given: Any) -> Any:
+    return (work.whole(row, given[0]),)

@@ -1,5 +1,7 @@
 """The attack with all but no budget, which the masking checks read."""
 
+from typing import Any
+
 import numpy as np
 
 from svib.config.attacks import AttackConfig, DeepWordBugConfig, PgdConfig
@@ -9,9 +11,17 @@ from svib.data.examples import Examples
 EXAMPLES = 20
 
 
-def unbounded_attack(split: Examples, count: int = EXAMPLES) -> AttackConfig:
+def unbounded_attack(
+    split: Examples, count: int = EXAMPLES, like: AttackConfig | None = None
+) -> AttackConfig:
+    """On the side and in the unit of `like`."""
+    shared: Any = {"examples": count, "heads": "selected"}
+    shared |= like.model_dump(include={"side", "unit"}) if like else {}
     if split.is_text:
-        return DeepWordBugConfig(max_edits=10**6, score="margin", examples=count, heads="selected")
+        return DeepWordBugConfig(max_edits=10**6, score="margin", **shared)
     # Far enough to reach any other example.
     span = float(np.ptp(split.values)) if split.inputs == "features" else 1.0
-    return PgdConfig(epsilon=(span,), steps=20, keep=0, examples=count, heads="selected")
+    if shared.get("unit") == "std":
+        deviation = split.values.std(0, np.float64)
+        span = float(np.max(np.ptp(split.values, axis=0) / np.where(deviation, deviation, 1)))
+    return PgdConfig(epsilon=(span,), steps=20, keep=0, **shared)

@@ -11,6 +11,7 @@ from svib.config.attacks import AttackConfig
 from svib.data.examples import Examples
 
 COLUMNS = ("clean_prediction", "prediction", *NUMBERS, "text", "source", "pixels")
+SHARED = {"norm", "budget", "clean_prediction", "changeable"}
 TRANSFERRED = ("distance", "text", "words_changed")
 
 
@@ -29,6 +30,8 @@ def direct_records(
             "example": np.tile(examples.ids, len(results)),
             "label": np.tile(examples.labels, len(results)),
             **{c: np.concatenate([r.get(c, none) for r in results.values()]) for c in COLUMNS},
+            "changeable": np.tile(first.get("changeable", np.ones(count, bool)), len(results)),
+            "side": config.side if examples.is_paired else None,
             "family": name,
             "access": config.access,
             "from_paper": config.from_paper,
@@ -36,7 +39,13 @@ def direct_records(
         }
     )
     return table.astype(
-        {"queries": "Int64", "target": "Int64", "text": "string", "source": "string"}
+        {
+            "queries": "Int64",
+            "target": "Int64",
+            "text": "string",
+            "source": "string",
+            "side": "string",
+        }
     )
 
 
@@ -51,7 +60,7 @@ def transfer_records(
     """What `transfer` found for each head of `results`, with the costs of its source's proposal."""
     filled = {}
     for head, own in results.items():
-        cells = {key: own[key] for key in ("norm", "budget", "clean_prediction")}
+        cells = {key: own[key] for key in own.keys() & SHARED}
         cells |= {key: np.full(len(examples), np.nan) for key in NUMBERS}
         cells |= {key: np.full(len(examples), None) for key in ("text", "source")}
         for place, source in enumerate(others(sources, head)):

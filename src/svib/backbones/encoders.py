@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
-from transformers.utils import logging
 
 from svib.backbones.base import Published
+from svib.backbones.checkpoints import load_checkpoint
 from svib.backbones.published import by_name
 from svib.backbones.tokens import Tokenizer
 from svib.config.backbone import BackboneConfig
+from svib.data.pairs import sides
 from svib.heads.stored import linear_head
 
 # For a model whose positions are relative, and so have no end.
@@ -22,8 +23,10 @@ CLASSIFIERS = {"BertForSequenceClassification", "DistilBertForSequenceClassifica
 
 def load_encoder(config: BackboneConfig) -> tuple[Any, Any]:
     """The model and its tokenizer."""
-    model, loading = _load(AutoModel, config)
-    if model.config.is_encoder_decoder and config.pooling == "mean":
+    model, loading = load_checkpoint(AutoModel, config)
+    if model.main_input_name != "input_ids":
+        raise ValueError("it reads no texts")
+    if model.config.is_encoder_decoder and config.pooling != "first":
         model = model.get_encoder()
     # What is missing would be random, and different at each load.
     missing = sorted(key for key in loading["missing_keys"] if not key.startswith("decoder."))
@@ -31,7 +34,7 @@ def load_encoder(config: BackboneConfig) -> tuple[Any, Any]:
         raise ValueError(f"its weights lack {vital[0]}")
     if any("distance_embedding" in key for key in loading["unexpected_keys"]):
         raise ValueError("it was trained with relative positions, which transformers would ignore")
-    if (missing or config.pooling == "mean") and hasattr(model, "pooler"):
+    if (missing or config.pooling != "first") and hasattr(model, "pooler"):
         model.pooler = None
     options: Any = {"revision": config.revision, "trust_remote_code": False}
     return model, AutoTokenizer.from_pretrained(config.model, **options)
@@ -41,19 +44,19 @@ def published_classifier(
     config: BackboneConfig, settings: Any, tokenize: Tokenizer, classes: Sequence[str]
 ) -> Published | None:
     """`settings` are the model's own."""
-    if config.pooling == "mean" or not CLASSIFIERS & set(settings.architectures or ()):
+    if config.pooling != "first" or not CLASSIFIERS & set(settings.architectures or ()):
         return None
     names = [settings.id2label[label] for label in range(settings.num_labels)]
     is_unnamed = by_name(names, [f"label_{label}" for label in range(len(classes))])
     if not (order := by_name(names, classes)) and not is_unnamed:
         return None
-    model = _load(AutoModelForSequenceClassification, config)[0].eval()
+    model = load_checkpoint(AutoModelForSequenceClassification, config)[0].eval()
     hidden = getattr(model, "pre_classifier", None)
     head = linear_head(model.classifier) | (linear_head(hidden, "hidden0") if hidden else {})
 
     def stock(texts: list[str]) -> Tensor:
         options = {"truncation": True, "max_length": tokenize.max_tokens, "return_tensors": "pt"}
-        return torch.cat([model(**tokenize.inner(text, **options)).logits for text in texts])
+        return torch.cat([model(**tokenize.inner(*sides(t), **options)).logits for t in texts])
 
     return Published(head, stock, order)
 
@@ -64,22 +67,3 @@ def token_limit(model: Any, tokenizer: Any) -> int:
     if (padding := getattr(table, "padding_idx", None)) is not None:
         positions -= padding + 1  # RoBERTa counts from there.
     return int(min(positions if positions > 0 else RELATIVE_TOKENS, tokenizer.model_max_length))
-
-
-def _load(kind: Any, config: BackboneConfig) -> Any:
-    level = logging.get_verbosity()
-    logging.set_verbosity_error()  # It would list unused and missing weights, which we judge.
-    hook = logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"delay": 1}))
-    try:
-        return kind.from_pretrained(
-            config.model,
-            revision=config.revision,
-            trust_remote_code=False,
-            use_safetensors=None if config.allow_bin else True,
-            weights_only=True,
-            output_loading_info=True,
-            dtype=torch.float32,
-        )
-    finally:
-        logging.set_verbosity(level)
-        logging.set_tqdm_hook(hook)

@@ -1,5 +1,6 @@
-"""A timm or torchvision model as an encoder of raw pixels."""
+"""A timm, torchvision or transformers model as an encoder of raw pixels."""
 
+import json
 from collections.abc import Sequence
 from contextlib import ExitStack
 from copy import deepcopy
@@ -9,6 +10,7 @@ from typing import Any, Self
 
 import timm
 import torch
+from huggingface_hub import hf_hub_download
 from timm.data.imagenet_info import ImageNetInfo
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -18,7 +20,7 @@ from svib.backbones.base import Backbone, Published
 from svib.backbones.folding import fold
 from svib.backbones.packed import pack
 from svib.backbones.published import affine_head, by_name
-from svib.config.backbone import BackboneConfig
+from svib.config.backbone import TORCHVISION, BackboneConfig
 from svib.errors import UserError
 from svib.precision import lowered
 
@@ -26,7 +28,7 @@ CPU_BATCH_PIXELS = 2**19
 GPU_BATCH_PIXELS = 2**22
 IMAGENET_CLASSES = 1000
 # The stem's last module in ResNets, in most newer convolutional models, and in transformers.
-STEMS = ("maxpool", "stem", "patch_embed", "conv_proj")
+STEMS = ("maxpool", "stem", "patch_embed", "conv_proj", "inner.embeddings", "inner.embedder")
 BLOCKS_A_STAGE = 3
 
 
@@ -34,23 +36,31 @@ class ImageBackbone(Backbone):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, model: Any, size: int | None = None) -> None:
+    def __init__(self, model: Any, size: int | None = None, width: int | None = None) -> None:
+        """`width` is given for a model that has no classifier to remove."""
         super().__init__()
         settings = model.pretrained_cfg
         self._source: BackboneConfig | None = None
-        _, self.width = _behead(model)
+        self.width = width or _behead(model)[1]
         self.model = model.to(memory_format=torch.channels_last)
         self.size: int = size or settings["input_size"][-1]
         # How the model's own evaluation cuts a photograph to that size.
         self.resized = int(self.size / min(1, settings.get("crop_pct") or 1) + 1e-6)
         self.interpolation: str = settings.get("interpolation") or "bilinear"
+        self.crop: str = settings.get("crop", "round")
         for name in ("mean", "std"):
             values = torch.tensor(settings[name]).view(1, -1, 1, 1)
             self.register_buffer(name, values, persistent=False)
 
     @classmethod
     def pretrained(cls, config: BackboneConfig) -> Self:
-        backbone = cls(_load(config), config.size)
+        if _is_from_transformers(config):
+            from svib.backbones.transformers_models import load  # Its import takes seconds.
+
+            model, width = load(config)
+            backbone = cls(model, config.size, width)
+        else:
+            backbone = cls(_load(config), config.size)
         backbone._source = config
         return backbone
 
@@ -75,15 +85,17 @@ class ImageBackbone(Backbone):
 
     def default_layers(self) -> list[str]:
         """timm lists the ends of a model's stages, the first often inside its stem."""
-        stem = [name for name in STEMS if hasattr(self.model, name)][:1]
+        order = {name: place for place, (name, _) in enumerate(self.model.named_modules())}
+        stem = [name for name in STEMS if name in order][:1]
         listed = list(getattr(self.model, "feature_info", ()))
         stages = [stage["module"] for stage in listed]
         if len({stage.get("reduction", place) for place, stage in enumerate(listed)}) == 1:
             # A ViT has blocks of one size in place of stages, and MIRO takes every third.
             stages = stages[::-BLOCKS_A_STAGE][::-1]
-        order = {name: place for place, (name, _) in enumerate(self.model.named_modules())}
         # A model's modules are listed in the order of its definition, parents first.
-        end = max((order[n] for n in order if n.split(".")[0] in stem), default=0)
+        end = max(
+            (order[n] for n in order if any(f"{n}.".startswith(f"{s}.") for s in stem)), default=0
+        )
         if not (later := [name for name in stages if order.get(name, 0) > end]):
             raise UserError(
                 "this model lists no blocks; name its modules in backbone.finetune.miro.layers"
@@ -116,6 +128,8 @@ class ImageBackbone(Backbone):
         return features, [outputs[name] for name in layers]
 
     def published(self, classes: Sequence[str]) -> Published | None:
+        if self._source and hasattr(self.model, "inner"):
+            return self._of_transformers(self._source, classes)
         if not self._source or len(classes) != IMAGENET_CLASSES:
             return None
         stock = _load(self._source).eval()
@@ -123,6 +137,20 @@ class ImageBackbone(Backbone):
         if not head or len(head["classifier_bias"]) != len(classes):
             return None
         order = _order(stock.pretrained_cfg.get("label_names"), classes)
+        return Published(head, lambda pixels: stock(self._normalised(pixels)), order)
+
+    def _of_transformers(self, config: BackboneConfig, classes: Sequence[str]) -> Published | None:
+        from svib.backbones.transformers_models import load_classifier
+
+        names = [name for _, name in sorted(self.model.inner.config.id2label.items())]
+        order = by_name(names, classes)
+        if len(names) != len(classes) or not (order or len(names) == IMAGENET_CLASSES):
+            return None
+        if not (stock := load_classifier(config, self.model, self.size)):
+            return None
+        if not (head := affine_head([deepcopy(stock.inner.classifier)], self.width)):
+            return None
+        order = order or _order(None, classes)
         return Published(head, lambda pixels: stock(self._normalised(pixels)), order)
 
     def freeze(self, portable: bool = False) -> Self:
@@ -140,10 +168,28 @@ class ImageBackbone(Backbone):
 def _load(config: BackboneConfig) -> Any:
     if architecture := torchvision_models.architecture(config.model):
         return torchvision_models.load(architecture, config)
-    if Path(config.model).is_dir():
-        return timm.create_model(f"local-dir:{config.model}", pretrained=True)
     revision = f"@{config.revision}" if config.revision else ""
-    return timm.create_model(f"hf-hub:{config.model}{revision}", pretrained=True)
+    is_local = Path(config.model).is_dir()
+    name = f"local-dir:{config.model}" if is_local else f"hf-hub:{config.model}{revision}"
+    model = timm.create_model(name, pretrained=True)
+    settings: Any = model.pretrained_cfg
+    channels, *sides = settings["input_size"]
+    if config.size and settings.get("fixed_input_size") and sides != [config.size] * 2:
+        try:
+            with torch.no_grad():
+                deepcopy(model).eval()(torch.zeros(1, channels, config.size, config.size))
+        except (AssertionError, RuntimeError):  # timm then resamples its positions.
+            return timm.create_model(name, pretrained=True, img_size=config.size)
+    return model
+
+
+def _is_from_transformers(config: BackboneConfig) -> bool:
+    if config.model.startswith(TORCHVISION):
+        return False
+    if not (file := Path(config.model, "config.json")).parent.is_dir():
+        file = Path(hf_hub_download(config.model, file.name, revision=config.revision))
+    settings = json.loads(file.read_bytes())
+    return "model_type" in settings and "architecture" not in settings
 
 
 def _behead(model: Any) -> tuple[list[nn.Module], int]:

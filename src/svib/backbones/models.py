@@ -14,7 +14,7 @@ from svib.errors import UserError, first_line
 
 PLAIN = {PIXELS: PixelBackbone, IDENTITY: IdentityBackbone}
 KINDS = {
-    "image": f"a timm model such as resnet18, {TORCHVISION}<name>",
+    "image": f"a model such as resnet18, facebook/dinov2-small or {TORCHVISION}<name>,",
     "text": "a Hugging Face encoder such as distilbert/distilbert-base-uncased,",
 }
 
@@ -50,9 +50,13 @@ def _why(inputs: str, model: str, error: Exception) -> str:
         if isinstance(cause, UnpicklingError):
             return "its weights are damaged, or pickled code, which is never run; use safetensors"
         cause = cause.__cause__ or cause.__context__
+    if type(error) is ValueError and said.startswith(("it ", "its ")):  # One of ours.
+        return first_line(error) + (
+            "" if ";" in said else f"; name {KINDS[inputs]} or a folder with one"
+        )
     if "trust_remote_code" in said:
         return "it needs code of its own, which is never run; choose another model"
-    if "safetensors" in said and "file" in said and inputs == "text":
+    if "safetensors" in said and "file" in said:
         return f"{cause_line} For a pytorch_model.bin, use --allow-bin or backbone.allow_bin"
     return (
         f"{cause_line} Name {KINDS[inputs]} or a folder with one, and check "
@@ -78,6 +82,10 @@ def _in_full(inputs: str, config: BackboneConfig) -> BackboneConfig:
 
 def pinned(inputs: str, config: BackboneConfig) -> BackboneConfig:
     """With what its name and `revision` mean now, so that they cannot move under a study."""
+    if inputs == "text":
+        from svib.backbones.sentences import with_pooling
+
+        config = with_pooling(config)
     if config.model in PLAIN or Path(config.model).is_dir():
         return config
     config = _in_full(inputs, config)

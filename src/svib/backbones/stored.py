@@ -1,4 +1,4 @@
-"""A task's backbone on disk: which model it is, and its weights if they were fine-tuned."""
+"""A task's backbone on disk: which model it is, and its weights if they were fitted."""
 
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save
 
 from svib.backbones.base import Backbone, load_weights
 from svib.backbones.models import open_pretrained
+from svib.backbones.plain import StandardBackbone
 from svib.config.backbone import BackboneConfig
 from svib.formats import read_manifest, write_manifest
 
@@ -27,6 +28,9 @@ def load_backbone(folder: Path, device: torch.device, portable: bool = False) ->
     manifest = read_manifest(folder)
     config = BackboneConfig.model_validate(manifest["backbone"])
     backbone = open_pretrained(manifest["inputs"], config)
+    if config.standardise:
+        stored = load_file(folder / WEIGHTS)
+        backbone = StandardBackbone(stored["mean"], stored["deviation"])
     if config.finetune:
         load_weights(backbone, load_file(folder / WEIGHTS))
     return backbone.to(device).freeze(portable)

@@ -11,7 +11,8 @@ from svib.backbones import bert
 from svib.backbones.base import Backbone, Published
 from svib.backbones.encoders import load_encoder, published_classifier, token_limit
 from svib.backbones.packed import pack
-from svib.backbones.tokens import Tokenizer, Tokens
+from svib.backbones.sentences import SentencePooling, mean_of, with_pooling
+from svib.backbones.tokens import SEGMENT, Tokenizer, Tokens
 from svib.config.backbone import BackboneConfig
 from svib.invariance import padded, whole_blocks
 from svib.precision import lowered
@@ -26,23 +27,38 @@ Trace = dict[int, list[Tensor]]
 
 class TextBackbone(Backbone):
     """Features are the pooler's output where there is one, else the first token's last state.
-    With `mean`, they are the mean of all tokens' last states."""
+    With `mean`, they are the mean of all tokens' last states. With `sentence`, they are a
+    sentence encoder's embedding."""
 
     def __init__(
-        self, model: Any, tokenizer: Any, max_tokens: int | None = None, mean: bool = False
+        self,
+        model: Any,
+        tokenizer: Any,
+        max_tokens: int | None = None,
+        mean: bool = False,
+        sentence: SentencePooling | None = None,
     ) -> None:
         super().__init__()
         limit = token_limit(model, tokenizer)
         if max_tokens is not None and max_tokens > limit:
             raise ValueError(f"max_tokens is {max_tokens}, and this model reads at most {limit}")
         self.model, self._limit, self._mean = model, limit, mean
-        self.tokenize = Tokenizer(tokenizer, max_tokens or limit)
-        self.width = model.config.hidden_size
+        usual = min(limit, (sentence and sentence.most_tokens) or limit)
+        self.tokenize = Tokenizer(
+            tokenizer, max_tokens or usual, bool(sentence and sentence.lowers)
+        )
+        self.sentence, self.width = (
+            sentence,
+            sentence.width if sentence else model.config.hidden_size,
+        )
         self._source: BackboneConfig | None = None
 
     @classmethod
     def pretrained(cls, config: BackboneConfig) -> Self:
-        backbone = cls(*load_encoder(config), config.max_tokens, config.pooling == "mean")
+        model, tokenizer = load_encoder(config := with_pooling(config))
+        is_sentence, width = config.pooling == "sentence", model.config.hidden_size
+        sentence = SentencePooling(config, width) if is_sentence else None
+        backbone = cls(model, tokenizer, config.max_tokens, config.pooling != "first", sentence)
         backbone._source = config
         return backbone
 
@@ -100,13 +116,16 @@ class TextBackbone(Backbone):
         real = np.arange(length) < np.array([[len(tokens)] for tokens in sequences])
         filled = np.full(real.shape, self.tokenize.inner.pad_token_id or 0)
         filled[real] = np.concatenate(sequences)
-        ids, mask = (
-            torch.from_numpy(array).to(self.device, non_blocking=True) for array in (filled, real)
+        kinds, filled = np.divmod(filled, SEGMENT)
+        has_types = kinds.any() and getattr(self.model.config, "type_vocab_size", 2) > 1
+        ids, mask, *types = (
+            torch.from_numpy(array).to(self.device, non_blocking=True)
+            for array in (filled, real, *[kinds] * bool(has_types))
         )
         if trace is None:
-            return lowered(self._features, ids, mask, None)
+            return lowered(self._features, ids, mask, None, *types)
         seen: list[Tensor] = []
-        seen.append(features := lowered(self._features, ids, mask, seen))
+        seen.append(features := lowered(self._features, ids, mask, seen, *types))
         # Found on the host, so that a GPU is not waited for.
         tokens = torch.from_numpy(np.flatnonzero(real)).to(self.device, non_blocking=True)
         for layer, parts in trace.items():
@@ -116,16 +135,21 @@ class TextBackbone(Backbone):
             )
         return features
 
-    def _features(self, ids: Tensor, mask: Tensor, seen: list[Tensor] | None) -> Tensor:
-        """`seen` gets what enters each layer, and then the last one's summary."""
+    def _features(
+        self, ids: Tensor, mask: Tensor, seen: list[Tensor] | None, *types: Tensor
+    ) -> Tensor:
+        """`seen` gets what enters each layer, and then the last one's summary. `types` has
+        the tokens' types, for pairs."""
+        given = dict(zip(("input_ids", "token_type_ids"), (ids, *types), strict=False))
         if not self._mean and (stack := bert.layers(self.model)):
-            first = bert.first_token_state(self.model.embeddings(input_ids=ids), stack, mask, seen)
+            first = bert.first_token_state(self.model.embeddings(**given), stack, mask, seen)
         else:
             output = self.model(
-                ids, attention_mask=mask.long(), output_hidden_states=seen is not None
+                **given, attention_mask=mask.long(), output_hidden_states=seen is not None
             )
             states = output.last_hidden_state
-            first = _mean_of(states, mask) if self._mean else states[:, 0]
+            pool = self.sentence or mean_of
+            first = pool(states, mask) if self._mean else states[:, 0]
             if seen is not None:
                 seen += output.hidden_states[:-1]
         if seen is not None:
@@ -137,7 +161,3 @@ class TextBackbone(Backbone):
             return torch.tanh(pooler(padded(first)))[: len(first)]
         pooled: Tensor = pooler(padded(first)[:, None])
         return pooled[: len(first)]
-
-
-def _mean_of(states: Tensor, mask: Tensor) -> Tensor:
-    return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)

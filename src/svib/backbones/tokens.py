@@ -8,13 +8,17 @@ from typing import Any
 
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
+from svib.data.pairs import JOINT, sides
+
 Tokens = tuple[int, ...]
+"""Each is a token's id, plus `SEGMENT` times its type where a pair of texts has types."""
+
+SEGMENT = 2**24
 
 
 class Tokenizer:
-    def __init__(self, tokenizer: Any, max_tokens: int) -> None:
-        self.inner = tokenizer
-        self.max_tokens = max_tokens
+    def __init__(self, tokenizer: Any, max_tokens: int, lowers: bool = False) -> None:
+        self.inner, self.max_tokens, self.lowers = tokenizer, max_tokens, lowers
         # BERT's tokens never span a space, so a part of a text is tokenised once and remembered.
         self._by_word = (
             tokenizer.is_fast
@@ -29,6 +33,9 @@ class Tokenizer:
     def __call__(self, texts: Sequence[str]) -> list[Tokens]:
         if not texts:
             return []
+        if any(JOINT in text for text in texts):
+            return self._pairs(texts)
+        texts = [text.lower() for text in texts] if self.lowers else texts
         if not self._by_word:
             encoded = self.inner(list(texts), truncation=True, max_length=self.max_tokens)
             return [tuple(ids) for ids in encoded["input_ids"]]
@@ -38,7 +45,20 @@ class Tokenizer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The cache cannot be pickled, and a classifier must survive a trip to a worker process.
-        return Tokenizer, (self.inner, self.max_tokens)
+        return Tokenizer, (self.inner, self.max_tokens, self.lowers)
+
+    def _pairs(self, texts: Sequence[str]) -> list[Tokens]:
+        """The longer text of a pair is cut first."""
+        if not all(JOINT in text for text in texts):
+            return [self([text])[0] for text in texts]
+        first, second = zip(*(sides(t.lower() if self.lowers else t) for t in texts), strict=True)
+        encoded = self.inner(list(first), list(second), truncation=True, max_length=self.max_tokens)
+        if "token_type_ids" not in encoded:
+            return [tuple(ids) for ids in encoded["input_ids"]]
+        return [
+            tuple(token + SEGMENT * kind for token, kind in zip(*pair, strict=True))
+            for pair in zip(encoded["input_ids"], encoded["token_type_ids"], strict=True)
+        ]
 
     @cached_property
     def _backend(self) -> Any:

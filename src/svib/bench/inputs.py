@@ -15,7 +15,7 @@ from svib.data.photos import Photos
 from svib.data.pictures import Framing, is_photo
 from svib.data.places import files_below
 from svib.data.splits import stratified_order
-from svib.data.tables import LABELLED_TEXT, read_table
+from svib.data.tables import LABELLED_TEXT, read_columns
 from svib.errors import UserError
 
 DIGITS = 1200
@@ -28,7 +28,7 @@ def texts(settings: Settings) -> Examples:
     if settings.texts is None:
         reviews = read_reviews().pool
         return reviews[stratified_order(reviews.labels, 0)]
-    table = read_table(settings.texts, LABELLED_TEXT)
+    table = read_columns(settings.texts, LABELLED_TEXT)
     return _ordered(list(table["text"]), list(table["label"]), settings.texts)
 
 
@@ -52,7 +52,7 @@ def parted(examples: Examples, timed: int, most: int) -> tuple[Examples, Example
 
 
 def _ordered(values: Sequence[Any], names: Sequence[Any], source: Path) -> Examples:
-    classes, labels = coded(names)
+    classes, labels, _ = coded(names)
     if len(classes) < 2:
         cure = "labels" if source.is_file() else "folders of images directly inside it"
         raise UserError(f"{source} has {len(classes)} classes; give at least two {cure}")

@@ -27,7 +27,7 @@ class StockTexts(TextBackbone):
     def of_batch(self, batch: Any) -> Tensor:
         return self._features(*(batch[k].to(self.device) for k in ("input_ids", "attention_mask")))
 
-    def _features(self, ids: Tensor, mask: Tensor, seen: object = None) -> Tensor:
+    def _features(self, ids: Tensor, mask: Tensor, seen: object = None, *types: Tensor) -> Tensor:
         output = self.model(input_ids=ids, attention_mask=mask.long())
         pooled = getattr(output, "pooler_output", None)
         return cast(Tensor, output.last_hidden_state[:, 0] if pooled is None else pooled)

@@ -23,7 +23,9 @@ def run(folder: Path, data: str | None, model: str | None, allow_bin: bool, **op
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file; name a folder for the project")
     has_params = (folder / PARAMS).exists()
-    if data is None and (given := [k for k, v in {"model": model, **options}.items() if v]):
+    if data is None and (
+        given := [k for k, v in {"model": model, **options}.items() if v is not None]
+    ):
         raise UserError(f"--{given[0].replace('_', '-')} describes your data; add --data PATH")
     if data is not None and has_params:
         raise UserError(f"{folder / PARAMS} exists, and is never overwritten; name a new folder")
@@ -73,6 +75,11 @@ def _params_for(
     config, device = reading.config, resolve_device("auto")
     section = config.model_dump(mode="json", exclude_defaults=True)
     section |= config.model_dump(include={"train", "val", "test"})
+    columns = reading.corpus.columns
+    if "text_pair" in columns:
+        section["text"] = [columns["text"], columns["text_pair"]]
+    elif config.text:
+        section["text"] = config.text[0]
     found = fitted(reading.corpus, reading.splits["train"], model, device, allow_bin)
     task = task_for(section, reading.splits, len(reading.corpus.classes), found, device)
     name = task_name(str(config.path))
@@ -82,6 +89,10 @@ def _params_for(
     attacks = " and ".join(f"{kind} on {a['examples']}" for kind, a in task["attacks"].items())
     print(f"\nThe task is named {name}, and its backbone is {found.backbone['model']}.")
     print(*filter(None, [found.remark]), f"It attacks with {attacks} test examples.")
+    if "text_pair" in columns:
+        print(f"Of each pair it changes {columns['text_pair']!r}; `side: first` changes the other.")
+    if "text" in reading.config.source and "pwws" not in task["attacks"]:
+        print("It leaves out pwws, whose English synonyms could change too few of the texts.")
     print(f"That suits a first run on this {device} device; `svib plan` gives its time and disk.")
     return params_text(name, task)
 

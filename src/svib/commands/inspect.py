@@ -11,4 +11,6 @@ from svib.commands.reading import Reading
 def run(path: str, json: bool, **options: Any) -> None:
     with redirect_stdout(sys.stderr):
         reading = Reading(path, options)
+        for remark in reading.corpus.remarks if json else ():
+            print(remark)
     print(jsonlib.dumps(reading.summary(), indent=1) if json else reading.describe())

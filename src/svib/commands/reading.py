@@ -12,6 +12,7 @@ from svib.config.section import BadKey
 from svib.data.copies import copies
 from svib.data.notes import notes
 from svib.data.own import forms
+from svib.data.places import check_name
 from svib.data.sources import SOURCES, check_source
 from svib.data.splits import split
 from svib.errors import UserError
@@ -28,9 +29,10 @@ class Reading:
             raise UserError(f"the path of the data is empty; {forms.FORMS}")
         # Absolute, since a queued experiment runs in a copy of the project.
         path = path if path.startswith(HUB) else str(Path(path).expanduser().resolve())
+        check_name(path)
         given = {"source": "", "path": path} | {k: v for k, v in options.items() if v is not None}
         config = validated(DataConfig, given)
-        if not config.source and config.held_out and forms.holds_images(Path(path)):
+        if not config.source and config.held_out and forms.holds_images(path, config.encoding):
             config = config.model_copy(update={"source": "domain_folders"})
         self.corpus = SOURCES[config.source].read(config) if config.source else forms.read(config)
         source = config.source or forms.NAMES[self.corpus.pool.inputs]
@@ -56,6 +58,7 @@ class Reading:
             "split_classes": {name: self._by_class(p.labels) for name, p in self.splits.items()},
             "own_splits": [name for name in corpus.parts if name != "pool"],
             "domains": dict(sorted(Counter(domains).items())),
+            "groups": self._groups(),
             "duplicates": len(self.copies.repeated),
             "conflicting": len(self.copies.conflicting),
             "in_train_and_test": len(self.copies.leaked),
@@ -65,7 +68,10 @@ class Reading:
 
     def describe(self) -> str:
         found = self.summary()
-        read_as = ", ".join(f"{role} from {name!r}" for role, name in found["columns"].items())
+        read_as = ", ".join(
+            f"{role.replace('text_pair', 'its pair')} from {'column ' * name.isdecimal()}{name!r}"
+            for role, name in found["columns"].items()
+        )
         lines = [
             f"{found['examples']:,} examples of {len(found['classes']):,} classes, as the source "
             f"{found['source']}" + (f", with {read_as}." if read_as else "."),
@@ -81,8 +87,16 @@ class Reading:
             lines.append(
                 f"Domains: {', '.join(f'{n!r} {c}' for n, c in found['domains'].items())}."
             )
-        lines += notes(self.corpus.skipped, self.copies) or ["No duplicates, and nothing skipped."]
-        return "\n".join(lines)
+        if found["groups"]:
+            counts = ", ".join(f"{count:,} in {name}" for name, count in found["groups"].items())
+            lines.append(f"Groups, each within one split: {counts}.")
+        lines += notes(self.corpus, self.copies) or ["No duplicates, and nothing skipped."]
+        return "\n".join([*lines, *self.corpus.remarks])
+
+    def _groups(self) -> dict[str, int]:
+        if (groups := self.corpus.groups) is None:
+            return {}
+        return {name: len(np.unique(groups[part.ids])) for name, part in self.splits.items()}
 
     def _by_class(self, labels: Any) -> dict[str, int]:
         counts = np.bincount(labels, minlength=len(self.corpus.classes))

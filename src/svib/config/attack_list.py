@@ -83,6 +83,11 @@ def check_attacks(attacks: Attacks, inputs: str, classes: int | None) -> None:
         if any(RESERVED.fullmatch(v) or names.count(v) > 1 for v in attack.variants(name)):
             raise BadKey(key, "clashes with another result's name; rename it")
         attack.check_inputs(inputs, key)
+        for shared, of in (("side", "text"), ("unit", "features")):
+            if inputs != of and shared in attack.model_fields_set:
+                raise BadKey(f"{key}.{shared}", f"does not apply to {inputs}; remove it")
+            if getattr(attack, shared) != (first := getattr(next(iter(attacks.values())), shared)):
+                raise BadKey(f"{key}.{shared}", f"should be {first}, as in the task's first attack")
         if classes and (attack.target_class() or 0) >= classes:
             raise BadKey(f"{key}.target", f"should be a class from 0 to {classes - 1}")
 

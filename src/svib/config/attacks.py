@@ -8,6 +8,7 @@ from pydantic import Field
 from svib.config.section import (
     DISTINCT,
     LISTED,
+    TYPED,
     BadKey,
     Count,
     CountOrAll,
@@ -20,6 +21,7 @@ from svib.config.section import (
 )
 
 ClassIndex = Annotated[int, Field(ge=0)]
+Options = dict[str, Annotated[Any, TYPED]]
 Norm = Literal["linf", "l2"]
 Access = Literal["one_step", "iterative", "black_box"]
 # The package behind each kind that comes from a library.
@@ -37,6 +39,10 @@ class AttackConfig(Section):
     examples: CountOrAll
     heads: Literal["all", "selected"]
     precision: Precision = "float32"
+    # Of a pair of texts, the one that is changed.
+    side: Literal["first", "second"] = "second"
+    # Of distances between features: their own, or each column's standard deviation.
+    unit: Literal["own", "std"] = "own"
 
     @property
     def access(self) -> Access:
@@ -92,7 +98,7 @@ class BallConfig(EpsilonsConfig):
     def check_inputs(self, inputs: str, key: str) -> None:
         super().check_inputs(inputs, key)
         if inputs == "image" and self.norm == "linf" and max(self.epsilon) > 1:
-            raise BadKey(f"{key}.epsilon", "should be at most 1, as pixels are; 8/255 is 0.0314")
+            raise BadKey(f"{key}.epsilon", "should be at most 1, as pixels are; write 8/255 for 8")
 
 
 class FgsPaperConfig(EpsilonsConfig):
@@ -182,7 +188,7 @@ class PwwsConfig(WordSearchConfig):
 
 class LibraryConfig(AttackConfig):
     name: str
-    options: dict[str, Any] = Field(default_factory=dict)
+    options: Options = Field(default_factory=dict)
     seed: Seed = 0
 
 
@@ -214,7 +220,7 @@ class OwnAttackConfig(EpsilonsConfig):
     function: Callable[..., Any] = Field(exclude=True)
     norm: Literal["linf", "l2", "l1", "edits"] = "linf"
     search: Access = "iterative"
-    options: dict[str, Any] = Field(default_factory=dict)
+    options: Options = Field(default_factory=dict)
     seed: Seed = 0
 
     @property

@@ -48,7 +48,8 @@ class BackboneConfig(Section):
     revision: str | None = None
     size: Side | None = None
     max_tokens: Annotated[int, Field(ge=3)] | None = None
-    pooling: Literal["first", "mean"] = "first"
+    pooling: Literal["auto", "first", "mean", "sentence"] = "auto"
+    standardise: bool | None = None
     allow_bin: bool = False
     finetune: FinetuneConfig | None = None
     precision: Precision = "float32"
@@ -58,4 +59,6 @@ class BackboneConfig(Section):
         for key in ("revision", "size", "finetune") if self.model in (PIXELS, IDENTITY) else ():
             if getattr(self, key) is not None:
                 raise BadKey(key, f"does not apply to {self.model}; remove it")
+        if self.standardise is not None and self.model != IDENTITY:
+            raise BadKey("standardise", f"applies to {IDENTITY} alone; remove it")
         return self

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from svib.config.section import LISTED, Count, Positive, Precision, Section
+from svib.config.section import LISTED, TYPED, Count, Positive, Precision, Section
 
-Fraction = Annotated[float, Field(ge=0, lt=1)]
+Fraction = Annotated[float, Field(ge=0, lt=1), TYPED]
 
 
 def _mean_or_count(value: Any) -> Any:
@@ -34,7 +34,7 @@ class TrainConfig(Section):
     batch_size: Count
     lr: Positive = 1e-4
     adam_betas: Annotated[tuple[Fraction, Fraction], LISTED] = (0.5, 0.999)
-    lr_decay: Annotated[float, Field(gt=0, le=1)] = 0.97
+    lr_decay: Annotated[float, Field(gt=0, le=1), TYPED] = 0.97
     lr_decay_every: Count = 2
     average: Fraction | None = None
     vceb_rate: Literal["exact", "sampled"] = "exact"

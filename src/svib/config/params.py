@@ -35,6 +35,8 @@ class Task(Section):
         source = SOURCES[self.data.source]
         self._check_backbone(source.inputs)
         check_attacks(self.attacks, source.inputs, source.classes)
+        if not self.backbone.standardise and any(a.unit == "std" for a in self.attacks.values()):
+            raise BadKey("backbone.standardise", "should be true, since the attacks have unit: std")
         rules = ["first_attack", "accuracy", *variants(self.attacks)]
         if self.select.rule not in rules:
             raise BadKey("select.rule", f"unknown rule; choose from {', '.join(rules)}")
@@ -45,7 +47,7 @@ class Task(Section):
         backbone = self.backbone
         applies = {"size": "image", "max_tokens": "text", "pooling": "text"}
         for key in backbone.model_dump(exclude_defaults=True).keys() & applies:
-            if applies[key] != inputs:
+            if applies[key] != inputs and getattr(backbone, key) != "first":
                 raise BadKey(f"backbone.{key}", f"does not apply to {inputs}; remove it")
         if inputs == "features" and backbone.model != IDENTITY:
             raise BadKey("backbone.model", f"should be {IDENTITY}, since the data is features")

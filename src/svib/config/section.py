@@ -74,7 +74,23 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
+def typed_number(value: Any) -> Any:
+    """YAML leaves 4/255 and 20% as strings."""
+    part = r"\s*(\d+\.?\d*(?:e[-+]?\d{1,2})?|\.\d+)\s*"
+    if isinstance(value, str) and (match := re.fullmatch(f"{part}(?:/{part}|(%))", value)):
+        if not (divisor := 100 if match[3] else float(match[2])):
+            raise ValueError(f"{value} divides by zero; mend it")
+        return float(match[1]) / divisor
+    return value
+
+
+def typed_count(value: Any) -> Any:
+    """YAML reads 1e3 as a float. It leaves 1.0 alone, which may be meant as a share."""
+    return int(value) if type(value) is float and value.is_integer() and value > 1 else value
+
+
 def _count_or_all(value: Any) -> Any:
+    value = typed_count(value)
     if value != "all" and not (type(value) is int and value > 0):
         raise ValueError(f"should be all, or a whole number above 0, not {value!r}")
     return value
@@ -82,17 +98,18 @@ def _count_or_all(value: Any) -> Any:
 
 LISTED = BeforeValidator(_as_tuple)
 DISTINCT = AfterValidator(_distinct)
+TYPED = BeforeValidator(typed_number)
 
 # YAML reads the name 2019 as a number.
 Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 Names = Annotated[tuple[Name, ...], LISTED, DISTINCT]
-Count = Annotated[int, Field(gt=0)]
+Count = Annotated[int, Field(gt=0), BeforeValidator(typed_count)]
 Side = Annotated[int, Field(gt=0, le=MOST_SIDE)]
 CountOrAll = Annotated[int | Literal["all"], BeforeValidator(_count_or_all)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Precision = Literal["float32", "tf32", "bfloat16"]
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0), TYPED]
+NonNegative = Annotated[float, Field(ge=0), TYPED]
 
 
 class Section(BaseModel):

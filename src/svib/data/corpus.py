@@ -1,6 +1,7 @@
 """A source as read, before it is split."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,18 +18,27 @@ class Skipped(NamedTuple):
 @dataclass(frozen=True)
 class Corpus:
     """`test` and `val` are the source's own, if it has them. `domains` names the domain of each
-    id, and `columns` the headers that were read. `side` is the median short side of its photos.
-    `pretrained_on` says that the usual backbones were trained on its training set."""
+    id, and `columns` the headers that were read. `groups` numbers the group of each id.
+    `remarks` say what reading took for granted. `side` is the median short side of its photos, and
+    `white` the value that was white in its arrays. `pretrained_on` says that the usual backbones
+    were trained on its training set."""
 
     classes: tuple[str, ...]
     pool: Examples
     test: Examples | None = None
     val: Examples | None = None
     domains: NDArray[Any] | None = None
+    groups: NDArray[np.int64] | None = None
+    remarks: tuple[str, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     columns: dict[str, str] = field(default_factory=dict)
     side: int | None = None
+    white: int | None = None
     pretrained_on: bool = False
+
+    def noting(self, skipped: Iterable[Skipped] = (), remarks: Iterable[str] = ()) -> "Corpus":
+        skipped, remarks = dict.fromkeys([*self.skipped, *skipped]), [*self.remarks, *remarks]
+        return replace(self, skipped=tuple(skipped), remarks=tuple(dict.fromkeys(remarks)))
 
     @classmethod
     def official(cls, classes: tuple[str, ...], *parts: tuple[NDArray[Any], Any]) -> "Corpus":

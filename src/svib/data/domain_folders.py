@@ -1,15 +1,11 @@
 """Images in `<domain>/<class>/` folders, as PACS has them."""
 
-from dataclasses import replace
-
-import numpy as np
-import pandas as pd
-
 from svib.config.data import DataConfig
 from svib.data.corpus import Corpus
-from svib.data.examples import Examples
-from svib.data.own.assembly import USUAL_SIZE, of_photos
-from svib.data.own.folders import examples_among, skipped
+from svib.data.own.folders import Folder
+from svib.data.own.forms import opened_path
+from svib.data.own.survey import USUAL_SIZE
+from svib.data.pictures import is_photo
 from svib.data.places import existing, files_below
 from svib.errors import UserError
 
@@ -23,23 +19,16 @@ def read(config: DataConfig) -> Corpus:
     """Classes are sorted by name, and are the same in any letter case."""
     if config.path is None:
         raise UserError(f"there is no data.path; {CURE}")
-    root = existing(config.path, CURE)
-    found = files_below(root) if root.is_dir() else []
-    kind, images = examples_among(found, "image")
-    if kind != "image" or not images:
+    existing(config.path, CURE)
+    root = existing(path := opened_path(config.path, config.encoding), CURE)
+    files = files_below(root) if root.is_dir() else []
+    if not (images := [file for file in files if is_photo(file) and file.parent.parts]):
         raise UserError(f"{root} holds no folders of images; {CURE}")
-    if stray := next((path for path in images if len(path.parts) != 3), None):
-        raise UserError(f"{root / stray} is not two folders below {root}; move it, or {CURE}")
-    names = np.array([path.parts[1].lower() for path in images], object)
-    labels, classes = pd.factorize(names, sort=True)
-    corpus = of_photos(
-        config.model_copy(update={"size": config.size or USUAL_SIZE}),
-        config.path,
-        [path.as_posix() for path in images],
-        lambda photos: Corpus(tuple(classes), Examples(np.arange(len(images)), labels, photos)),
-    )
-    return replace(
-        corpus,
-        domains=np.array([path.parts[0] for path in images], object),
-        skipped=skipped(root, sorted(set(found) - set(images)), kind),
-    )
+    changes = {"path": path, "size": config.size or USUAL_SIZE, "level": 2}
+    folder = Folder(config.model_copy(update=changes), root, files, images)
+    labels = folder.rows["label"]
+    for file in (file for file in labels.index[labels.isna()] if len(file.parts) < 3):
+        raise UserError(f"{root / file} is not two folders below {root}; move it, or {CURE}")
+    if not folder.has_twins:
+        folder.rows["label"] = labels = labels.str.lower()
+    return folder.read(is_asked=True, order=sorted(labels.dropna().unique()))

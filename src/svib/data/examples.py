@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from svib.data.pairs import JOINT, joined, sides
 from svib.data.photos import Photos
 from svib.data.pictures import Framing
 from svib.formats import empty_folder, read_manifest, read_records, write_manifest, write_records
@@ -34,8 +35,12 @@ class Examples:
         return Examples(self.ids[rows], self.labels[rows], self.values[rows])
 
     def __add__(self, other: "Examples") -> "Examples":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Examples(*map(np.concatenate, pairs))
+        if isinstance(self.values, Photos):
+            files = np.concatenate([self.values.files, other.values.files])
+            values: Any = replace(self.values, files=files)
+        else:
+            values = np.concatenate([self.values, other.values])
+        return Examples(np.r_[self.ids, other.ids], np.r_[self.labels, other.labels], values)
 
     @property
     def inputs(self) -> str:
@@ -44,6 +49,10 @@ class Examples:
     @property
     def is_text(self) -> bool:
         return self.inputs == "text"
+
+    @property
+    def is_paired(self) -> bool:
+        return self.is_text and any(JOINT in text for text in self.values[:1])
 
     def loaded(self) -> "Examples":
         return replace(self, values=np.asarray(self.values))
@@ -74,12 +83,15 @@ def stored_framing(manifest: dict[str, Any]) -> Framing | None:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`notes` say what reading left out."""
+    """`notes` say what reading left out. `groups` has the number of each example's group, by id.
+    `white` is the value that was white in the user's arrays."""
 
     classes: tuple[str, ...]
     splits: dict[str, Examples]
     held_out: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    groups: "pd.Series | None" = None
+    white: int | None = None
 
     @property
     def inputs(self) -> str:
@@ -94,10 +106,16 @@ class Dataset:
             about["held_out"] = self.held_out
         if self.notes:
             about["notes"] = self.notes
+        if self.white:
+            about["white"] = self.white
         write_manifest(folder, **about)
         for name, split in self.splits.items():
             table = pd.DataFrame({"example": split.ids, "label": split.labels})
-            if split.is_text:
+            if self.groups is not None:
+                table["group"] = self.groups[split.ids].to_numpy()
+            if split.is_paired:
+                table["text"], table["text_pair"] = zip(*map(sides, split.values), strict=True)
+            elif split.is_text:
                 table["text"] = split.values
             elif isinstance(split.values, Photos):
                 table = table.assign(file=split.values.files, digest=split.values.contents())
@@ -109,9 +127,14 @@ class Dataset:
     def load(cls, folder: Path) -> "Dataset":
         manifest = read_manifest(folder)
         splits, held_out = {}, tuple(manifest.get("held_out", ()))
+        groups = []
         for name in (*SPLITS, SHIFTED) if held_out else SPLITS:
             table = read_records(folder / f"{name}.parquet")
-            if manifest["inputs"] == "text":
+            if "group" in table:
+                groups.append(table.set_index("example")["group"])
+            if "text_pair" in table:
+                values: Any = np.array([*map(joined, table["text"], table["text_pair"])], object)
+            elif manifest["inputs"] == "text":
                 values = table["text"].to_numpy(object)
             elif framing := stored_framing(manifest):
                 files = table["file"].to_numpy(object)
@@ -120,4 +143,7 @@ class Dataset:
             else:
                 values = np.load(folder / f"{name}.npy", mmap_mode="r")
             splits[name] = Examples(table["example"].to_numpy(), table["label"].to_numpy(), values)
-        return cls(tuple(manifest["classes"]), splits, held_out, tuple(manifest.get("notes", ())))
+        notes, by_id = tuple(manifest.get("notes", ())), pd.concat(groups) if groups else None
+        return cls(
+            tuple(manifest["classes"]), splits, held_out, notes, by_id, manifest.get("white")
+        )

@@ -13,7 +13,7 @@ from svib.data.corpus import Corpus, Skipped
 from svib.data.photos import Photos
 from svib.data.pictures import Framing, is_photo
 from svib.data.places import child, existing, packaged, visible
-from svib.data.tables import read_table
+from svib.data.tables import read_columns
 from svib.errors import UserError, first_line
 
 SIZE = 299
@@ -114,7 +114,7 @@ def _validation_synsets(root: Path) -> dict[int, str]:
                 f"cannot read {devkit} ({first_line(error)}); download it again"
             ) from None
     if solution := child(root, "LOC_val_solution.csv"):
-        table = read_table(solution, {"image": ["imageid"], "boxes": ["predictionstring"]})
+        table = read_columns(solution, {"image": ["imageid"], "boxes": ["predictionstring"]})
         return {_number(image): boxes.split()[0] for image, boxes in table.to_numpy()}
     raise UserError(
         f"the validation images lie in one folder, and {root} lacks their labels; "

@@ -13,7 +13,7 @@ from svib.data.corpus import Corpus
 from svib.data.examples import Examples
 from svib.data.labels import spelled
 from svib.data.places import child, existing, hub_splits, read_text, visible
-from svib.data.tables import LABELLED_TEXT, read_table
+from svib.data.tables import LABELLED_TEXT, read_columns
 from svib.errors import UserError
 
 CLASSES = ("negative", "positive")
@@ -32,9 +32,11 @@ def read(config: DataConfig) -> Corpus:
     if config.path is None:
         tables = hub_splits(*HUB, CURE)
     elif (path := existing(config.path, CURE)).is_dir():
-        tables = [_from_folder(child(path, "aclImdb") or path, name) for name in ("train", "test")]
+        tables = [
+            _from_folder(child(path, "aclImdb") or path, name, config) for name in ("train", "test")
+        ]
     else:
-        tables = _from_table(path, with_domains=bool(config.held_out))
+        tables = _from_table(path, config)
     parts = [(table["label"].to_numpy(np.int64), without_tags(table["text"])) for table in tables]
     if len(parts) == 2:
         corpus = replace(Corpus.official(CLASSES, *parts), pretrained_on=True)
@@ -50,20 +52,22 @@ def without_tags(texts: pd.Series) -> NDArray[Any]:
     return np.asarray(texts.str.replace(r"\s*(<br />\s*)+", " ", regex=True), object)
 
 
-def _from_folder(root: Path, split: str) -> pd.DataFrame:
+def _from_folder(root: Path, split: str, config: DataConfig) -> pd.DataFrame:
     rows = []
     for label, name in enumerate(("neg", "pos")):
         folder = child(child(root, split) or root / split, name)
         files = [f for f in visible(folder) if f.suffix.lower() == ".txt"] if folder else []
         if not files:
             raise UserError(f"{root / split / name} holds no reviews; {CURE}")
-        rows += [(label, read_text(file)) for file in files]
+        rows += [(label, read_text(file, config.encoding)) for file in files]
     return pd.DataFrame(rows, columns=["label", "text"])
 
 
-def _from_table(path: Path, with_domains: bool) -> list[pd.DataFrame]:
+def _from_table(path: Path, config: DataConfig) -> list[pd.DataFrame]:
     """The training and the test part if a column `split` names both, and otherwise the whole."""
-    table = read_table(path, LABELLED_TEXT, optional=["split", *["domain"] * with_domains])
+    table = read_columns(
+        path, LABELLED_TEXT, ["split", *["domain"] * bool(config.held_out)], config
+    )
     known = {"label": LABELS, "split": {"train": 0, "test": 1}}
     for column in known.keys() & set(table):
         coded = table[column].map(spelled).str.lower().map(known[column])

@@ -3,26 +3,25 @@
 from collections.abc import Sequence
 
 from svib.data.copies import Copies
-from svib.data.corpus import Skipped
+from svib.data.corpus import Corpus
 
 SHOWN = 3
 
 
-def notes(skipped: Sequence[Skipped], copies: Copies | None) -> list[str]:
+def notes(corpus: Corpus, copies: Copies | None) -> list[str]:
     groups: dict[str, list[str]] = {}
-    for name, reason in skipped:
+    for name, reason in corpus.skipped:
         groups.setdefault(f"Skipped, as {reason}", []).append(name)
     if copies:
         groups |= {
             "Copies of an earlier example": copies.repeated,
             "Copies that disagree on the label": copies.conflicting,
             "In both train and test, and so left out of train": copies.leaked,
+            "Left out, as their group is in the data's own val or test": copies.of_tested_groups,
         }
-    return [
-        f"{about}: {len(names):,} ({_some(names)})." for about, names in groups.items() if names
-    ]
+    return [f"{about}: {len(names):,} ({some(names)})." for about, names in groups.items() if names]
 
 
-def _some(names: list[str]) -> str:
+def some(names: Sequence[str]) -> str:
     # Quoted, so that a name's control characters cannot reach the terminal.
     return ", ".join(map(repr, names[:SHOWN])) + ", ..." * (len(names) > SHOWN)

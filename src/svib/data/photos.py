@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from svib.data.pictures import Framing, opened, read_crop, short_side
+from svib.data.pictures import Framing, opened, read_crop
 from svib.data.places import located
 from svib.errors import UserError
 from svib.progress import progress
@@ -22,12 +23,14 @@ class Photos:
     """Stands in for a uint8 array [files, 3, size, size]. `files` are paths below `folder`.
 
     `digests` holds what each file was when first seen, and is shared by all slices.
+    `originals` has one name for all the copies of an image.
     """
 
     folder: str
     files: NDArray[Any]
     framing: Framing
     digests: dict[str, str] = field(default_factory=dict)
+    originals: dict[str, str] = field(default_factory=dict)
     ndim = 4
 
     def __len__(self) -> int:
@@ -54,33 +57,16 @@ class Photos:
     def contents(self) -> list[str]:
         """Each file's digest."""
         new = [file for file in self.files if file not in self.digests]
-        self.digests.update(zip(new, _each("reading images", self._digest, new), strict=True))
+        self.digests.update(zip(new, each_file("reading images", self._digest, new), strict=True))
         return [self.digests[file] for file in self.files]
 
-    def checked_side(self) -> int:
-        """The median short side. Stops unless every file can be decoded."""
-
-        def side(file: str) -> int | UserError:
-            try:
-                return short_side(located(self.folder) / file)
-            except UserError as fault:
-                return fault
-
-        sides = list(_each("checking images", side, list(self.files)))
-        faults = {
-            file: s for file, s in zip(self.files, sides, strict=True) if not isinstance(s, int)
-        }
-        if faults:
-            first, *others = faults
-            more = (
-                f". Nor can {len(others)} more be used: {', '.join(others[:10])}" if others else ""
-            )
-            raise UserError(f"{faults[first]}{more}")
-        return int(np.median(np.array(sides)))
+    def likenesses(self) -> list[str]:
+        """The same for files that show the same, as far as that is known."""
+        return [self.originals[file] for file in self.files] if self.originals else self.contents()
 
     def _digest(self, file: str) -> str:
         with opened(path := located(self.folder) / file):
-            return sha256(path.read_bytes()).hexdigest()[:32]
+            return file_digest(path)
 
     def _crop(self, file: str) -> NDArray[np.uint8]:
         path = located(self.folder) / file
@@ -93,7 +79,13 @@ class Photos:
         return read_crop(path, self.framing)
 
 
-def _each[Found](label: str, read: Callable[[str], Found], files: Sequence[str]) -> Iterator[Found]:
+def file_digest(path: Path) -> str:
+    return sha256(path.read_bytes()).hexdigest()[:32]
+
+
+def each_file[Found](
+    label: str, read: Callable[[str], Found], files: Sequence[str]
+) -> Iterator[Found]:
     with ThreadPoolExecutor() as pool, progress(label, len(files)) as advance:
         for start in range(0, len(files), FILES_AT_ONCE):
             yield from pool.map(read, part := files[start : start + FILES_AT_ONCE])

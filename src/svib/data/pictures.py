@@ -1,15 +1,17 @@
 """One image file as pixels."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from svib.data.depth import eight_bits
 from svib.errors import UserError, first_line
 
 SUFFIXES = (
@@ -19,22 +21,34 @@ SUFFIXES = (
 MOST_PIXELS = 150_000_000
 # Of the long side to the short one, which is enlarged to the crop's size.
 MOST_ASPECT = 200
+ORIENTATION = ExifTags.Base.Orientation
+# Read in the other order of bytes, a colour of 16 bits gives its low one.
+LOW_BYTES: dict[object, str] = {
+    f"{mode};16{order}": f"{mode};16{other}"
+    for mode in ("RGB", "RGBA")
+    for order, other in ("BL", "LB", "NB")
+}
 
 # Pillow warns from 89 million pixels, which a phone can take.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class Framing(NamedTuple):
-    """The short side is resized to `resize`, or else to `size`, and the centre cut out.
+    """The short side is resized to `resize`, or else to `size`, and the centre cut out. `crop` says
+    how its place is rounded. With `none`, both sides are resized, which squashes the image.
 
     `upright` shows an image as a viewer does: turned as its EXIF tags say, and on white where it
-    is transparent. Published ImageNet results do neither.
+    is transparent. Published ImageNet results do neither. `white` is for files of whole numbers
+    deeper than 8 bits, and `float_white` for files of floats.
     """
 
     size: int
     upright: bool = False
     resize: int | None = None
     interpolation: str = "bilinear"
+    crop: str = "round"
+    white: int | None = None
+    float_white: int | None = None
 
 
 def is_photo(path: Path) -> bool:
@@ -44,51 +58,59 @@ def is_photo(path: Path) -> bool:
 def read_crop(path: Path, framing: Framing) -> NDArray[np.uint8]:
     """[3, size, size], with the pixels that torchvision's and timm's transforms give."""
     with opened(path) as file:
-        image = _in_eight_bits(
-            ImageOps.exif_transpose(file) if framing.upright else file, file.format
-        )
-        if framing.upright and image.has_transparency_data:
-            white = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(white, image.convert("RGBA"))
-        image = image.convert("RGB")
+        image = shown(file, framing)
     size = framing.size
     width, height = (int((framing.resize or size) * side / min(image.size)) for side in image.size)
-    left, top = (round((side - size) / 2) for side in (width, height))
+    if framing.crop == "none":
+        width = height = framing.resize or size
+    whole = round if framing.crop == "round" else math.floor
+    left, top = (whole((side - size) / 2) for side in (width, height))
     method = Image.Resampling[framing.interpolation.upper()]
     pixels = np.asarray(image.resize((width, height), method))
     return pixels[top : top + size, left : left + size].transpose(2, 0, 1)
 
 
-def short_side(path: Path) -> int:
-    """Decodes the whole file, so that a cut one shows now. A JPEG is decoded at a small size."""
-    with opened(path) as image:
-        side = min(image.size)
-        image.draft(None, (1, 1))
-        image.load()
-        _in_eight_bits(image, image.format)
-    return side
+def shown(file: Any, framing: Framing) -> Image.Image:
+    """The whole of a file that is not loaded yet, in RGB."""
+    image = file
+    if is_deep(file) and (framing.white or len(file.getbands()) == 1):
+        values = deep_values(file)
+        white = framing.float_white if values.dtype.kind == "f" else framing.white
+        image = Image.fromarray(eight_bits(values, white))
+        if file.mode == "RGBA":
+            image.putalpha(file.getchannel("A"))
+        image.getexif()[ORIENTATION] = file.getexif().get(ORIENTATION, 1)
+    if framing.upright:
+        image = ImageOps.exif_transpose(image)
+        if image.has_transparency_data:
+            ground = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(ground, image.convert("RGBA"))
+    return cast(Image.Image, image.convert("RGB"))
 
 
-def eight_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
-    """Pixels of 16 bits and pixels from 0 to 1 are scaled. Others must be whole, up to 255."""
-    if values.dtype == np.uint8:
-        return values
-    if values.dtype.kind == "u" and values.dtype.itemsize == 2:
-        return np.asarray(values >> 8, np.uint8)
-    low, high = values.min(), values.max()
-    if 0 <= low <= high <= 1:
-        return np.asarray(np.rint(values * np.float32(255)), np.uint8)
-    if 0 <= low <= high <= 255 and not (values % 1).any():
-        return values.astype(np.uint8)
-    raise ValueError(f"its values run from {low:g} to {high:g}, not from 0 to 1 or 0 to 255")
+def is_deep(file: Any) -> bool:
+    """Of a file that is not loaded yet."""
+    is_colour = bool(file.tile) and _layout(file.tile[0]) in LOW_BYTES
+    return file.mode.startswith(("I", "F")) or is_colour
 
 
-def _in_eight_bits(image: Image.Image, format: str | None) -> Image.Image:
-    """Pillow would clip deeper values to white."""
-    if image.mode == "I" and format in ("PNG", "PPM"):  # These have 16 bits at most.
-        image = image.convert("I;16")
-    deep = image.mode.startswith(("I", "F"))
-    return Image.fromarray(eight_bits(np.asarray(image))) if deep else image
+def deep_values(file: Any) -> NDArray[Any]:
+    """Pillow would clip deep greys to white, and keep only the high byte of a colour."""
+    if len(file.getbands()) == 1:
+        is_short = file.mode == "I" and file.format in ("PNG", "PPM")  # They have 16 bits at most.
+        return np.asarray(file, np.uint16 if is_short else None)
+    with Image.open(file.filename) as twin:
+        twin.tile = [tile._replace(args=_for_low_bytes(tile)) for tile in twin.tile]
+        return (np.asarray(file, np.uint16) << 8 | np.asarray(twin))[..., :3]
+
+
+def _layout(tile: Any) -> object:
+    return tile.args[0] if isinstance(tile.args, tuple) and tile.args else tile.args
+
+
+def _for_low_bytes(tile: Any) -> Any:
+    swapped = LOW_BYTES[_layout(tile)]
+    return (swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped
 
 
 @contextmanager
@@ -103,7 +125,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
             yield image
     except Image.DecompressionBombError:
         raise UserError(too_large) from None
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, EOFError, SyntaxError, ValueError, TypeError) as error:
         cause = "it is no image" if isinstance(error, UnidentifiedImageError) else None
         raise UserError(
             f"cannot read {path} ({cause or first_line(error)}); mend or remove it"

@@ -2,10 +2,13 @@
 
 import gzip
 import os
+import zlib
+from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
 import pandas as pd
+from platformdirs import user_cache_path
 
 from svib.errors import UserError, first_line
 
@@ -29,24 +32,54 @@ def visible(folder: Path) -> list[Path]:
     return [folder / name for name in names if not name.startswith(".")]
 
 
-def files_below(root: Path, below: Path = Path()) -> list[Path]:
+def files_below(root: Path) -> list[Path]:
     """The visible files and empty folders at any depth, in order and relative to `root`."""
-    found = []
-    for path in visible(root / below):
-        inner = files_below(root, below / path.name) if path.is_dir() else []
-        found += inner or [below / path.name]
-    return found
 
+    def below(folder: Path, above: set[Path]) -> list[Path]:
+        if (real := (root / folder).resolve()) in above:  # A link leads back up.
+            return []
+        found = []
+        for path in visible(root / folder):
+            inner = below(folder / path.name, above | {real}) if path.is_dir() else []
+            found += inner or [folder / path.name]
+        return found
 
-def read_text(path: Path) -> str:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            return str(file.read())
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8; save it as that") from None
-    except (OSError, EOFError) as error:
+        return below(Path(), set())
+    except PermissionError as error:
+        raise UserError(f"{error.filename} may not be read; allow that, or move it") from None
+
+
+def cache_folder(*parts: str) -> Path:
+    """Named from the home folder, so that the splits hold no path of one machine."""
+    folder = user_cache_path("svib").joinpath(*parts)
+    return "~" / folder.relative_to(Path.home()) if folder.is_relative_to(Path.home()) else folder
+
+
+def read_utf8(path: Path, encoding: str | None = None) -> bytes:
+    """Without a byte-order mark, and with one kind of line end."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    cure = "name its encoding in --encoding or data.encoding, such as cp1252, latin-1 or utf-16"
+    try:
+        with opener(path, "rt", encoding=encoding or "utf-8") as file:
+            content = b"".join(map(str.encode, iter(partial(file.read, 2**24), "")))
+    except UnicodeError:
+        raise UserError(f"{path} is not {encoding or 'UTF-8'}; {cure}") from None
+    except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"cannot read {path} ({first_line(error)}); mend or remove it") from None
+    if b"\0" in content:
+        raise UserError(f"{path} holds NUL characters; remove them, or {cure}")
+    return content.removeprefix("\ufeff".encode())
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return read_utf8(path, encoding).decode()
+
+
+def check_name(path: Path | str) -> None:
+    """For a name that is stored with the splits."""
+    if (shown := str(path).encode(errors="backslashreplace").decode()) != str(path):
+        raise UserError(f"the name of {shown} is not UTF-8; rename it, as `convmv -t utf8` does")
 
 
 def child(folder: Path, *names: str) -> Path | None:

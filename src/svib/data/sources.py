@@ -10,8 +10,10 @@ from svib.data import domain_folders, imagenet, imdb, mnist, packaged
 from svib.data.corpus import Corpus
 from svib.data.own import forms
 
-FRAMING = ("size", "resize", "interpolation")
-FROM_HUB = ("subset", "revision", "label")
+FRAMING = ("size", "resize", "interpolation", "crop", "white")
+DIALECT = ("encoding", "header", "quotes")
+LABELLING = ("label", "exact_labels", "skip_label", "group")
+FROM_FILES = ("subset", "revision", "level", *DIALECT, *LABELLING)
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,9 @@ def _own(inputs: str, *options: str) -> Source:
 
 
 OWN = {
-    "images": _own("image", *FRAMING, *FROM_HUB),
-    "texts": _own("text", "text", "held_out", *FROM_HUB),
-    "features": _own("features"),
+    "images": _own("image", "label_file", *FRAMING, *FROM_FILES),
+    "texts": _own("text", "text", "held_out", *FROM_FILES),
+    "features": _own("features", "encoding", *LABELLING),
 }
 SOURCES = {
     **OWN,
@@ -41,9 +43,14 @@ SOURCES = {
         "text", 2, lambda config: packaged.read_reviews(bool(config.held_out)), ("held_out",)
     ),
     "imagenet": Source("image", 1000, imagenet.read, ("path", "size")),
-    "imdb": Source("text", 2, imdb.read, ("path", "held_out")),
+    "imdb": Source("text", 2, imdb.read, ("path", "held_out", *DIALECT)),
     "mnist": Source("image", 10, mnist.read, ("path",)),
-    "domain_folders": Source("image", None, domain_folders.read, ("path", "held_out", *FRAMING)),
+    "domain_folders": Source(
+        "image",
+        None,
+        domain_folders.read,
+        ("path", "held_out", "label_file", "skip_label", "group", *DIALECT, *FRAMING),
+    ),
 }
 
 

@@ -1,4 +1,4 @@
-"""Seeded, stratified splits that share no example."""
+"""Seeded, stratified splits that share no example, and no group."""
 
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from svib.data.copies import distinct, keys
 from svib.data.corpus import Corpus
 from svib.data.domains import hold_out
 from svib.data.examples import SHIFTED, Examples
+from svib.data.groups import whole_groups
 from svib.errors import UserError
 
 # What `auto` takes where the source has no such split of its own.
@@ -31,8 +32,12 @@ def split(corpus: Corpus, config: DataConfig, key: str) -> tuple[dict[str, Examp
     if not config.held_out:
         return _Splitter(corpus, config, key).run()
     rest, held = hold_out(corpus, config.held_out, f"{key}.held_out")
-    pool, shifted = distinct(rest.pool, set(keys(held))), _shuffled(distinct(held), config)
-    val = rest.val and distinct(rest.val, set(keys(held)))
+    pool, shifted = _apart(corpus, rest.pool, held), _shuffled(distinct(held), config)
+    val = rest.val and _apart(corpus, rest.val, held)
+    if not pool:
+        raise UserError(
+            f"{key}.held_out: all the rest shares its groups or examples; hold fewer out"
+        )
     count = len(shifted) if config.shifted == "all" else config.shifted
     if count > len(shifted):
         raise UserError(f"{key}.shifted: only {len(shifted)} examples are held out; write all")
@@ -40,6 +45,19 @@ def split(corpus: Corpus, config: DataConfig, key: str) -> tuple[dict[str, Examp
     dropped += len(rest.pool) - len(pool) + len(held) - len(shifted)
     dropped += len(rest.val or ()) - len(val or ())
     return splits | {SHIFTED: shifted[:count]}, dropped
+
+
+def _apart(corpus: Corpus, examples: Examples, *others: Examples) -> Examples:
+    """Without duplicates, and without what shares an input or a group with `others`."""
+    kept = distinct(examples, {key for other in others for key in keys(other)})
+    return _outside_groups(corpus, kept, *others)
+
+
+def _outside_groups(corpus: Corpus, examples: Examples, *others: Examples) -> Examples:
+    if (groups := corpus.groups) is None or not others:
+        return examples
+    taken = np.concatenate([groups[other.ids] for other in others])
+    return examples[~np.isin(groups[examples.ids], taken)]
 
 
 def _shuffled(examples: Examples, config: DataConfig) -> Examples:
@@ -89,7 +107,12 @@ class _Splitter:
         return splits, self._dropped
 
     def _distinct(self, examples: Examples, *others: Examples) -> Examples:
-        kept = distinct(examples, {key for other in others for key in keys(other)})
+        kept = _apart(self._corpus, examples, *others)
+        if not kept and self._corpus.groups is not None:
+            raise UserError(
+                f"{self._key}.group: the data's own splits share all their groups; join them in "
+                "one table without a column split, so that it is split by group"
+            )
         self._dropped += len(examples) - len(kept)
         return kept
 
@@ -102,6 +125,7 @@ class _Splitter:
         single = ~pd.Series(keys(official), dtype=object).duplicated(keep=False).to_numpy()
         val, _ = self._carved(official[single][::-1], self._config.val, spare=1)
         rest, wanted = official[~np.isin(official.ids, val.ids)], self._config.test
+        rest = _outside_groups(self._corpus, rest, val)
         needed = wanted if isinstance(wanted, int) else 1
         if len(rest) < needed or (self._sizes()[1] or 0) > len(val):
             raise UserError(
@@ -114,6 +138,7 @@ class _Splitter:
         """For training, and `spare` more. Finding duplicates reads every file, so a small study
         looks little further than it needs."""
         pool, train = _shuffled(self._corpus.pool, self._config), self._sizes()[0]
+        train = train if self._corpus.groups is None else None
         if train and spare is not None and (reach := (train + spare) * 9 // 8) < len(pool):
             before = self._dropped
             if len(rest := self._distinct(pool[:reach], *others)) >= train + spare:
@@ -138,6 +163,8 @@ class _Splitter:
     ) -> tuple[Examples, Examples]:
         """So many examples, and the rest. A share takes at least one of each class, and leaves at
         least `spare`."""
+        if spare and self._corpus.groups is not None:
+            return self._by_group(examples, self._corpus.groups[examples.ids], amount, spare)
         if isinstance(amount, int):
             return examples[:amount], examples[amount:]
         sizes = np.bincount(examples.labels, minlength=len(self._corpus.classes))
@@ -158,6 +185,30 @@ class _Splitter:
         places = pd.Series(examples.labels).groupby(examples.labels).cumcount().to_numpy()
         taken = places < counts[examples.labels]
         return _shuffled(examples[taken], self._config), _shuffled(examples[~taken], self._config)
+
+    def _by_group(
+        self, examples: Examples, groups: NDArray[np.int64], amount: int | float | str, spare: int
+    ) -> tuple[Examples, Examples]:
+        """A count may leave part of a group unused."""
+        share = USUAL_SHARE if isinstance(amount, str) else amount
+        count = amount if isinstance(amount, int) else None
+        share = share / len(examples) if count is not None else share
+        while True:
+            taken = whole_groups(groups, examples.labels, share, spare, self._config.seed)
+            if count is None or taken.sum() >= count or share >= 1:
+                break
+            share *= 1.05
+        parts = examples[taken], examples[~taken]
+        for label in self._classes:
+            if not all(label in part.labels for part in parts):
+                raise UserError(
+                    f"{self._key}.group: the class {self._corpus.classes[label]!r} has "
+                    f"{len(set(groups[examples.labels == label]))} groups left, too few to be in "
+                    "train, val and test; add groups, or check what names them"
+                )
+        if count and len(parts[0]) < count:
+            raise UserError(f"{self._key}: whole groups cannot fill {count} examples; write auto")
+        return _shuffled(parts[0], self._config)[:count], _shuffled(parts[1], self._config)
 
     def _of_own(self, name: str, examples: Examples, amount: int | float | str) -> Examples:
         if not len(examples):

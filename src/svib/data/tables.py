@@ -1,121 +1,190 @@
-"""Named columns of a CSV, TSV, JSON Lines or Parquet file, as text."""
+"""A CSV, TSV, JSON, Parquet or Excel file as columns of text."""
 
-import csv
 from collections.abc import Mapping, Sequence
-from io import StringIO
-from itertools import islice, zip_longest
+from dataclasses import dataclass, field, replace
+from functools import partial
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from svib.data.places import read_text
+from svib.config.data import DataConfig
+from svib.config.section import choices
+from svib.data.delimited import ROWS_TRIED, Naming, read_delimited, start_of
+from svib.data.labels import split_named
+from svib.data.places import read_utf8
 from svib.errors import UserError, first_line
 
 Columns = Mapping[str, Sequence[str]]
 """For each column, the headers that it may have. The first of them wins over the others."""
 
 LABELLED_TEXT = {"text": ("text", "review"), "label": ("label", "sentiment")}
-# The table's `attrs` that say which header each column was found under.
-HEADERS = "headers"
 JSON = (".jsonl", ".ndjson", ".json")
-SEPARATORS = ",;\t|"
-MOST_TITLE_ROWS = 20
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", *JSON, *WORKBOOKS)
+# Tables only where nothing else is.
+PLAIN = (".txt", "")
+USUAL_FORM = DataConfig(source="")
 
 
-def is_table(path: Path) -> bool:
-    return _kind(path) in (".csv", ".tsv", ".tab", ".txt", ".parquet", *JSON)
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`cells` has no empty row. Its index counts the file's rows from 1, and its headers are in
+    lower case, or are numbers from 1. `classes` has the names that the file gives to a column's
+    numbers. `place` is the table in messages, and `name` in notes."""
+
+    place: str
+    name: str
+    cells: pd.DataFrame
+    split: str | None = None
+    has_header: bool = True
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def headers(self) -> list[str]:
+        return list(dict.fromkeys(self.cells))
+
+    def header(self, given: str) -> str | None:
+        """Of the column with this name, or else this number."""
+        if (name := plain(given)) in self.headers:
+            return name
+        is_place = name.isdecimal() and 0 < int(name) <= self.cells.shape[1]
+        return str(self.cells.columns[int(name) - 1]) if is_place else None
+
+    def column(self, header: str, rows: int | None = None) -> pd.Series:
+        """As strings, and missing where blank. Of the first `rows`, if given."""
+        first, *twins = (_strings(cells[:rows]) for _, cells in self.cells[[header]].items())
+        for twin in twins:  # As where JSON spells a key in two ways.
+            self.refuse(first.notna() & twin.notna(), f"should have one {header}")
+            first = first.fillna(twin)
+        return first
+
+    def refuse(self, wrong: pd.Series, problem: str, cure: str = "mend or remove it") -> None:
+        if wrong.any():
+            more = f" (as {wrong.sum() - 1:,} more)" * int(wrong.sum() > 1)
+            raise UserError(f"{self.place}: row {wrong.idxmax()} {problem}{more}; {cure}")
 
 
-def read_table(path: Path, columns: Columns, optional: Sequence[str] = ()) -> pd.DataFrame:
-    """Without its empty rows. The index counts the file's rows from 1, for messages."""
-    try:
-        table = _cells(path, columns)
-    except (OSError, ValueError) as error:
-        cure = "give a whole .csv, .tsv, .jsonl or .parquet file"
-        raise UserError(f"cannot read {path} ({first_line(error)}); {cure}") from None
-    table = table.astype("string").replace(r"^\s*$", pd.NA, regex=True).dropna(how="all")
-    if table.empty:
-        raise UserError(f"{path} has no rows under its header; add them")
-    headers = [_plain(name) for name in table]
-    wanted = {**columns, **{name: (name,) for name in optional if name in headers}}
-    chosen = {name: chosen_header(path, name, usual, headers) for name, usual in wanted.items()}
-    found = {}
-    for name, header in chosen.items():
-        cells = table.loc[:, [other == header for other in headers]]
-        if (wrong := cells.count(axis=1) != 1).any():
-            raise UserError(
-                f"{path}: row {wrong.idxmax()} should have one {header}; mend or remove it"
-                + f", and {wrong.sum() - 1} more like it" * int(wrong.sum() > 1)
-            )
-        found[name] = cells.bfill(axis=1).iloc[:, 0] if cells.shape[1] > 1 else cells.iloc[:, 0]
-    result = pd.DataFrame(found)
-    result.attrs[HEADERS] = chosen
-    return result
+def plain(header: object) -> str:
+    return str(header).strip().lower()
 
 
-def chosen_header(where: object, column: str, usual: Sequence[str], headers: Sequence[str]) -> str:
-    by_plain = {_plain(header): header for header in headers}
-    fitting = [by_plain[name] for name in usual if name in by_plain]
-    if usual[0] in by_plain or len(fitting) == 1:
-        return fitting[0]
-    if fitting:
-        problem = f"has both {' and '.join(fitting)}"
-    else:
-        problem = f"has no column {usual[0]}, only {', '.join(map(repr, headers[:20]))}"
-    cure = f"name the one with the {column}s in --{column} or data.{column}, or rename it {column}"
-    raise UserError(f"{where} {problem}; {cure}")
-
-
-def _kind(path: Path) -> str:
+def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _cells(path: Path, columns: Columns) -> pd.DataFrame:
-    if _kind(path) == ".parquet":
-        return _counted(pd.read_parquet(path))
-    text = read_text(path)
-    if _kind(path) in JSON:
-        lines = not text.lstrip().startswith("[")
-        return _counted(pd.read_json(StringIO(text), lines=lines, dtype=False))
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    separator, place, header = _header(text, columns)
-    rows: list[list[str]] = []
+def read_tables(path: Path, wanted: Columns, form: DataConfig = USUAL_FORM) -> list[Table]:
+    """One, or a workbook's sheets. `wanted` helps to find the header."""
+    naming = partial(_share_named, wanted)
     try:
-        for row in csv.reader(StringIO(text), delimiter=separator, strict=True):
-            rows.append(row)
-    except csv.Error as error:
-        raise UserError(
-            f"cannot read {path} at row {len(rows) + 1} ({error}); put a cell that holds a "
-            "quotation mark in quotes, and double the mark"
-        ) from None
-    body = _counted(pd.DataFrame(dict(enumerate(zip_longest(*rows)))))[place + 1 :]
-    if (extra := (body.iloc[:, len(header) :].fillna("") != "").any(axis=1)).any():
-        raise UserError(f"{path}: row {extra.idxmax()} has more cells than the header; quote them")
-    return body.iloc[:, : len(header)].set_axis(header, axis=1)
+        tables = _read(path, naming, form)
+    except UserError:
+        raise
+    except Exception as error:  # The parsers' errors have no common base.
+        cure = "give a whole .csv, .tsv, .jsonl, .parquet or .xlsx file"
+        raise UserError(f"cannot read {path} ({first_line(error)}); {cure}") from error
+    if not (tables := [table for table in tables if len(table.cells)]):
+        raise UserError(f"{path} has no rows under its header; add them")
+    return tables
 
 
-def _header(text: str, columns: Columns) -> tuple[str, int, list[str]]:
-    """Its separator, row and cells: the first row that names the most of `columns`, or failing
-    that, the first that has several cells."""
-
-    def merit(candidate: tuple[str, int, list[str]]) -> tuple[int, bool, int]:
-        cells = set(map(_plain, candidate[2])) - {""}
-        named = sum(not cells.isdisjoint(names) for names in columns.values())
-        return named, len(cells) > 1, -candidate[1]
-
-    candidates = (
-        (separator, place, row)
-        for separator in SEPARATORS
-        for place, row in enumerate(
-            islice(csv.reader(StringIO(text), delimiter=separator), MOST_TITLE_ROWS)
-        )
-    )
-    return max(candidates, key=merit, default=(",", 0, []))
+def read_columns(
+    path: Path, wanted: Columns, optional: Sequence[str] = (), form: DataConfig = USUAL_FORM
+) -> pd.DataFrame:
+    """For a table whose columns are known beforehand, and full."""
+    table, *sheets = read_tables(path, wanted, form)
+    if sheets:
+        raise UserError(f"{path} has several sheets; keep one")
+    found = {}
+    for role, usual in {**wanted, **{n: [n] for n in optional if n in table.headers}}.items():
+        if not (header := next((name for name in usual if name in table.headers), None)):
+            raise UserError(f"{lacking(table, usual[0])}; rename one in its header")
+        found[role] = table.column(header)
+        table.refuse(found[role].isna(), f"should have one {header}")
+    return pd.DataFrame(found)
 
 
-def _counted(table: pd.DataFrame) -> pd.DataFrame:
-    return table.set_axis(range(1, len(table) + 1))
+def lacking(table: Table, header: str) -> str:
+    return f"{table.place} has no column {header}, only {', '.join(map(repr, table.headers[:20]))}"
 
 
-def _plain(header: object) -> str:
-    return str(header).strip().lower()
+def with_header(place: str, name: str, cells: pd.DataFrame, **more: Any) -> Table:
+    """From cells that have their headers."""
+    cells = cells.set_axis(map(plain, cells), axis=1).set_axis(range(1, len(cells) + 1))
+    return Table(place, name, _filled(cells), **more)
+
+
+def _read(path: Path, naming: Naming, form: DataConfig) -> list[Table]:
+    place, suffix = str(path), suffix_of(path)
+    if suffix in WORKBOOKS:
+        return _sheets(path, naming, form)
+    if suffix == ".parquet":
+        return [with_header(place, path.name, pd.read_parquet(path))]
+    content = read_utf8(path, form.encoding)
+    if suffix in JSON:
+        lines = not content[:1000].lstrip().startswith(b"[")
+        cells = pd.read_json(BytesIO(content), lines=lines, dtype=False, convert_dates=False)
+        return [with_header(place, path.name, cells)]
+    cells, remarks = read_delimited(path, content, naming, form.quotes)
+    return [_headed(Table(place, path.name, cells, remarks=tuple(remarks)), naming, form.header)]
+
+
+def _sheets(path: Path, naming: Naming, form: DataConfig) -> list[Table]:
+    options: dict[str, Any] = {"header": None, "dtype": object, "keep_default_na": False}
+    sheets = pd.read_excel(path, None, engine="calamine", **options)
+    if form.subset and form.subset not in sheets:
+        raise UserError(f"{path} has no sheet {form.subset}; {choices(form.subset, sheets)}")
+    tables = []
+    for name in [form.subset] if form.subset else sheets:
+        cells = sheets[name].astype("string").fillna("")
+        cells.index += 1
+        start = start_of(cells[:ROWS_TRIED].to_numpy().tolist(), naming)
+        split = split_named(name) if len(sheets) > 1 else None
+        table = Table(f"{path}, sheet {name!r}", name, cells[start.place :], split)
+        tables.append(_headed(table, naming, form.header))
+    return tables
+
+
+def _headed(table: Table, naming: Naming, has_header: bool | None) -> Table:
+    """From cells that start with the header, if there is one. A first row is data if it names no
+    wanted column and has a value that recurs below, as a label does."""
+    if (cells := _filled(table.cells)).empty:
+        return replace(table, cells=cells)
+    first, remarks = [plain(cell) for cell in cells.iloc[0]], list(table.remarks)
+    same = cells.eq(cells.iloc[0])
+    repeats = same.all(axis=1)
+    recurring = same[~repeats].any()
+    if has_header is None:
+        named = naming([cell for cell, again in zip(first, recurring, strict=True) if not again])
+        counts = [cell for cell in first if cell] == [*map(str, range(sum(map(bool, first))))]
+        is_data = any(cell and again for cell, again in zip(first, recurring, strict=True))
+        has_header = bool(named or naming(first) == 1 or counts or not is_data)
+    if not has_header:
+        first = [""] * len(first)
+        remarks.append(f"{table.name!r} is read without a header (see --header).")
+    elif repeats.sum() > 1:
+        remarks.append(f"{table.name!r} repeats its header, which is no example.")
+    if cells.index[0] > 1 and not has_header:
+        remarks.append(f"{table.name!r} is read from row {cells.index[0]} on.")
+    headers = [name or str(number) for number, name in enumerate(first, 1)]
+    cells = (cells[~repeats] if has_header else cells).set_axis(headers, axis=1)
+    return replace(table, cells=cells, has_header=has_header, remarks=tuple(remarks))
+
+
+def _share_named(wanted: Columns, row: Sequence[str]) -> float:
+    cells = set(map(plain, row))
+    return sum(not cells.isdisjoint(names) for names in wanted.values()) / len(wanted)
+
+
+def _filled(cells: pd.DataFrame) -> pd.DataFrame:
+    blank = pd.Series(True, cells.index)
+    for _, column in cells.items():
+        blank[blank] = _strings(column[blank]).isna()
+    return cells[~blank]
+
+
+def _strings(cells: pd.Series) -> pd.Series:
+    strings = cells.astype("string")
+    return strings.mask(strings.str.strip() == "")

@@ -5,11 +5,10 @@ from statistics import mean
 from typing import Any
 
 from svib.attacks.evaluator import ATTACKS
-from svib.attacks.text.lexicon import STOP_WORDS
-from svib.attacks.text.search import search
-from svib.attacks.text.words import Words
+from svib.attacks.text.search import options_in, search
 from svib.config import attacks as kinds
 from svib.data.examples import Examples
+from svib.data.pairs import in_place_of, side_of
 from svib.plan.pace import Pace
 from svib.plan.survey import Demand
 
@@ -61,11 +60,9 @@ def _queries(config: kinds.AttackConfig, texts: Examples, pace: Pace) -> tuple[f
     """Distinct sequences for an example: those that all heads share, and those of one head."""
     recipe = import_module(ATTACKS[config.kind]).recipe(config)
     backbone: Any = pace.backbone
-    shared = [len(set(backbone.tokenize(next(search(recipe, t, [0]))))) for t in texts.values]
-    options = [
-        len(recipe.replacements(text, index, word))
-        for text in texts.values
-        for index, word in enumerate(Words.of(text).words)
-        if word not in STOP_WORDS
-    ]
+    shared, options = [], list[int]()
+    for whole in texts.values:
+        text, put = side_of(whole, config.side), in_place_of(whole, config.side)
+        shared.append(len(set(backbone.tokenize([*map(put, next(search(recipe, text, [0])))]))))
+        options += map(len, options_in(recipe, text).values())
     return mean(shared), WORDS_TRIED * mean(options or [0])

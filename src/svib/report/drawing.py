@@ -1,7 +1,7 @@
 """What the figures share."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -29,9 +29,10 @@ SETTINGS = {
 RING: dict[str, Any] = {"ls": "", "marker": "o", "ms": 11, "mfc": "none"}
 
 
-def drawing() -> AbstractContextManager[None]:
+def drawing(families: Sequence[str] = ()) -> AbstractContextManager[None]:
     """Our settings in place of the user's, for making figures and for saving them."""
-    return style.context(["default", SETTINGS])
+    fonts = {"font.family": list(families)} if len(families) > 1 else {}
+    return style.context(["default", SETTINGS, fonts])
 
 
 def panels(

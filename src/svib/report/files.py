@@ -1,6 +1,7 @@
 """Everything under `reports/<task>/` that is drawn from the tables and the records."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -12,6 +13,7 @@ from svib.records import load_images
 from svib.report.accuracy import accuracy_figure
 from svib.report.curves import curves_figure
 from svib.report.drawing import drawing
+from svib.report.fonts import lettering
 from svib.report.frontier import frontier_figure
 from svib.report.images import images_figure
 from svib.report.information import information_figure
@@ -41,12 +43,19 @@ def write_report(task: str, paths: Layout) -> str:
     results = Results.load(task, folder)
     for part in ("figures", "tables", "examples"):
         empty_folder(folder / part)
-    with drawing():
+    letters = lettering(dataset.classes)
+    drawn = replace(dataset, classes=tuple(letters.names))
+    with drawing(letters.families):
         figures = {
             name: _save(figure, folder / "figures" / name)
-            for name, figure in _figures(results, paths, dataset).items()
+            for name, figure in _figures(results, paths, drawn).items()
         }
-        examples = {} if dataset.inputs == "features" else dict(_examples(results, paths, dataset))
+        shown = dataset if dataset.inputs == "text" else drawn
+        examples = {} if dataset.inputs == "features" else dict(_examples(results, paths, shown))
+    if letters.respelled:
+        names = ", ".join(f"{new!r} is {old!r}" for old, new in letters.respelled.items())
+        note = f"No installed font has these class names, so in figures {names}. Noto's fonts do."
+        dataset = replace(dataset, notes=(*dataset.notes, note))
     if not examples:  # DVC warns of an empty output.
         (folder / "examples" / "none.txt").write_bytes(b"There is no success to show.\n")
     numbers = tables(results)
@@ -107,10 +116,11 @@ def _write(table: Table, path: Path, forms: dict[str, Callable[[Table], str]]) -
 
 
 def _write_bars(results: Results, folder: Path) -> None:
-    first_attack = next(name for name in results.headline[1:] if not name.startswith("worst_"))
-    first_attack = first_attack.rpartition("_")[0] + "_accuracy"
+    attacks = (name for name in results.headline[1:] if not name.startswith("worst_"))
+    first_attack = next(attacks, "no_attack_").rpartition("_")[0] + "_accuracy"
+    heads = results.heads.reindex(columns=["setting", "test_accuracy", first_attack])
     for name, column in (("accuracy", "test_accuracy"), ("robustness", first_attack)):
-        bars = results.heads.groupby("setting", sort=False)[column].mean().dropna()
+        bars = heads.groupby("setting", sort=False)[column].mean().dropna()
         write_csv(
             folder / f"{name}.csv", bars.rename("accuracy").reset_index().assign(measure=column)
         )

@@ -1,6 +1,7 @@
 """How objectives and measures are named and coloured, the same in every figure and table."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from itertools import cycle
 
@@ -47,8 +48,14 @@ def measure_label(measure: str) -> str:
     if measure in ("test_log_likelihood", "test_calibration_error", BALANCED):
         return measure.replace("test", "clean").replace("_", " ")
     attack, _, kind = measure.rpartition("_")
+    attack = re.sub(r"\d\.\d{12,}", _as_typed, attack)
     subject = "clean" if attack == "test" else attack.replace("worst_", "worst case, ", 1)
     return f"{subject.replace('_', ' ')} {'median distance' if kind == 'distance' else kind}"
+
+
+def _as_typed(match: re.Match[str]) -> str:
+    levels = 255 * float(match[0])
+    return f"{levels:g}/255" if float(f"{levels:g}") / 255 == float(match[0]) else match[0]
 
 
 def example_count(heads: pd.DataFrame, measure: str) -> str:

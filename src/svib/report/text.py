@@ -1,7 +1,9 @@
 """Tables that read as well in a terminal as in Markdown."""
 
+from wcwidth import ljust, width
+
 
 def text_table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in ruled)
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+    ruled = [rows[0], ["-" * own for own in widths], *rows[1:]]
+    return "\n".join("| " + " | ".join(map(ljust, row, widths)) + " |" for row in ruled)

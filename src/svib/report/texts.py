@@ -6,21 +6,28 @@ import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
 from svib.attacks.text.words import Words
+from svib.data.pairs import sides
 from svib.heads.objectives import objective_label
 from svib.report.markup import Cell, Span, Table
 
 # Words and gaps that are kept on each side of a change.
 CONTEXT = 17
+MOST_SHOWN = 300
 
 
 def texts_table(clean: str, records: pd.DataFrame, classes: Sequence[str]) -> Table:
     """`records` are of one attack on `clean`."""
     first = records.iloc[0]
+    texts = sides(clean)
+    clean = texts.pop(-(len(texts) > 1 and first["side"] == "second"))
     rows: list[list[Cell]] = [
         [objective_label(record.objective), classes[record.prediction], marked(clean, record.text)]
         for record in records.itertuples()
     ]
     caption = f"{first['attack']} on a text labelled {classes[first['label']]}."
+    for other in texts:
+        short = other[:MOST_SHOWN] + " …" * (len(other) > MOST_SHOWN)
+        caption += f" It is the {first['side']} of a pair, and the other stays: {short}"
     return Table(caption, ["objective", "prediction", "text"], rows, labels=3, prose=True)
 
 

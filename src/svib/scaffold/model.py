@@ -1,6 +1,5 @@
 """Choosing and trying the backbone for the user's data."""
 
-import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from svib.backbones import bert
 from svib.backbones.base import check_fit, raw_inputs
 from svib.backbones.models import open_pretrained, pinned
+from svib.backbones.plain import StandardBackbone
 from svib.config.backbone import IDENTITY, PIXELS, BackboneConfig
 from svib.data.corpus import Corpus
 from svib.data.examples import Examples
@@ -42,7 +42,11 @@ def fitted(
     if inputs == "features":
         if model not in (None, IDENTITY):
             raise UserError("--model: the data is features already; leave it out")
-        return Fitted({"model": IDENTITY}, {}, 0, remark="The features are used as they are.")
+        if StandardBackbone.fitted(train.values, None) is None:
+            remark = "The features are used as they are, and epsilon is in their own units."
+            return Fitted({"model": IDENTITY}, {}, 0, remark=remark)
+        remark = "The features are standardised, and epsilon is in standard deviations of each."
+        return Fitted({"model": IDENTITY, "standardise": True}, {}, 0, remark=remark)
     model = USUAL[inputs] if model is None else model
     if model and (folder := Path(model).expanduser()).is_dir():
         model = str(folder.resolve())
@@ -59,14 +63,20 @@ def fitted(
     if corpus.side and model != PIXELS and corpus.side >= backbone.size:
         data = {"size": backbone.size, "resize": backbone.resized}
         data["interpolation"] = backbone.interpolation
+        data |= {"crop": backbone.crop} if backbone.crop != "round" else {}
     elif corpus.side:  # They are enlarged inside the classifier, so that attacks see real pixels.
         data = {"size": train.values.shape[-1] if model == PIXELS else corpus.side}
     return Fitted(_section(inputs, config), data, _operations(backbone, train[:TRIED]))
 
 
 def _for_texts(train: Examples, model: str, device: str, allow_bin: bool) -> Fitted:
+    from svib.backbones.sentences import with_pooling  # Its import takes seconds.
+
     config = BackboneConfig(model=model, pooling="mean", allow_bin=allow_bin)
     backbone: Any = open_pretrained("text", config)
+    if with_pooling(config.model_copy(update={"pooling": "auto"})).pooling == "sentence":
+        config = config.model_copy(update={"pooling": "sentence"})
+        backbone = open_pretrained("text", config)
     lengths = np.array([len(tokens) for tokens in backbone.tokenize(list(train[:SAMPLE].values))])
     enough = whole_blocks(int(np.quantile(lengths, WHOLE_SHARE)))
     limit = backbone.tokenize.max_tokens = min(
@@ -74,26 +84,15 @@ def _for_texts(train: Examples, model: str, device: str, allow_bin: bool) -> Fit
     )
     check_fit(backbone, train, "--model")
     # In other frozen models, such as RoBERTa, the first token varies too little between texts.
-    first = bert.layers(backbone.model) and not _is_sentence_encoder(model)
+    first = bert.layers(backbone.model) and config.pooling != "sentence"
     config = config.model_copy(
-        update={"max_tokens": limit, "pooling": "first" if first else "mean"}
+        update={"max_tokens": limit, "pooling": "first" if first else config.pooling}
     )
     usual = train[np.argsort(np.abs(lengths - lengths.clip(max=limit).mean()))[:TRIED]]
     cut = (lengths > limit).mean()
     remark = f"It reads {limit} tokens, and cuts about {cut:.0%} of the texts." if cut else ""
     tokens = float(lengths.clip(max=limit).mean())
     return Fitted(_section("text", config), {}, _operations(backbone, usual), tokens, remark)
-
-
-def _is_sentence_encoder(model: str) -> bool:
-    """Those of sentence-transformers were trained on the mean of the tokens, or on the first."""
-    from transformers.utils.hub import cached_file
-
-    try:
-        file = cached_file(model, "1_Pooling/config.json")
-    except OSError:
-        return False
-    return bool(file and json.loads(Path(file).read_bytes()).get("pooling_mode_mean_tokens"))
 
 
 def _section(inputs: str, config: BackboneConfig) -> dict[str, Any]:

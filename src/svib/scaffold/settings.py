@@ -9,7 +9,11 @@ from typing import Any
 import numpy as np
 from ruamel.yaml import YAML
 
+from svib.analysis.outcomes import LEAST_CHANGEABLE
+from svib.attacks.text import pwws
+from svib.config.attacks import PwwsConfig
 from svib.data.examples import Examples
+from svib.data.pairs import side_of
 from svib.scaffold.model import Fitted
 from svib.scaffold.template import default_params
 
@@ -87,6 +91,8 @@ def _attacks(splits: dict[str, Examples], model: Fitted, device: str) -> dict[st
             "deepwordbug": ({"max_edits": 30}, 2 * words, 20),  # With the masking checks' probe.
             "pwws": ({}, 7 * words, 15),
         }
+        if not _has_synonyms(test):
+            del kinds["pwws"]
     else:
         least = _least_epsilon(splits["train"], model)
         kinds = {
@@ -106,12 +112,22 @@ def _attacks(splits: dict[str, Examples], model: Fitted, device: str) -> dict[st
         heads = "all" if selects and kind == first else "selected"
         count = on_all if heads == "all" else affordable(kind, SELECTED_HEADS)
         examples = min(int(np.clip(count // 5 * 5, FEWEST, MOST)), len(test))
+        keys = keys | ({"side": "second"} if test.is_paired else {})
+        keys |= {"unit": "std"} if model.backbone.get("standardise") else {}
         attacks[kind] = keys | {"examples": examples, "heads": heads}
     return {"attacks": attacks, "select": {"rule": "first_attack" if selects else "accuracy"}}
 
 
+def _has_synonyms(test: Examples) -> bool:
+    texts = [side_of(text, "second") for text in test.values[:MOST]]
+    config = PwwsConfig(examples="all", heads="all")
+    return bool(np.mean(pwws.changeable(config, None, texts)) >= LEAST_CHANGEABLE)
+
+
 def _least_epsilon(train: Examples, model: Fitted) -> float:
     """Many pixels add up, so a photograph needs less than a thumbnail."""
+    if model.backbone.get("standardise"):
+        return 0.05
     if train.inputs == "features":
         return float(f"{0.05 * train[:10_000].values.std(0).mean():.1g}") or 0.05
     return 0.002 if model.data.get("size", train.values.shape[-1]) > SMALL_SIDE else 0.008

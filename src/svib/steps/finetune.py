@@ -4,6 +4,7 @@ from functools import partial
 
 from svib.backbones.base import check_fit
 from svib.backbones.models import open_pretrained, pinned
+from svib.backbones.plain import StandardBackbone
 from svib.backbones.published import published_head
 from svib.backbones.stored import WEIGHTS, weights_bytes, write_settings
 from svib.config.backbone import BackboneConfig
@@ -29,6 +30,10 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
     own, notes = (None, []) if config.finetune else published_head(backbone, dataset.classes, train)
     del backbone
     config = pinned(dataset.inputs, config)
+    scaling = None
+    if dataset.inputs == "features":
+        scaling = StandardBackbone.fitted(train.values, config.standardise)
+        config = config.model_copy(update={"standardise": scaling is not None})
     files = {}
     if config.finetune:
         prints.folder(paths.splits)
@@ -48,6 +53,8 @@ def tune(runner: Runner, paths: Layout, config: BackboneConfig, where: str) -> N
     empty_folder(paths.backbone)
     for entry, path in files.items():
         runner.export(entry, path)
+    if scaling:
+        (paths.backbone / WEIGHTS).write_bytes(weights_bytes(scaling))
     if own:
         head_file(paths.backbone, PRETRAINED).write_bytes(head_bytes(own))
     # With a local model's digests, so that DVC sees this output change when they do.

@@ -1,5 +1,7 @@
 """A task's splits."""
 
+import pandas as pd
+
 from svib.config.data import DataConfig
 from svib.data.copies import copies
 from svib.data.examples import Dataset
@@ -16,5 +18,7 @@ def prepare(config: DataConfig, where: str) -> tuple[Dataset, int]:
     except UserError as error:
         raise UserError(f"{where}: {error}") from error
     splits, dropped = split(corpus, config, where)
-    found = notes(corpus.skipped, copies(corpus) if config.source in OWN else None)
-    return Dataset(corpus.classes, splits, config.held_out or (), tuple(found)), dropped
+    found = notes(corpus, copies(corpus) if config.source in (*OWN, "domain_folders") else None)
+    groups = None if corpus.groups is None else pd.Series(corpus.groups)
+    about = config.held_out or (), (*found, *corpus.remarks), groups, corpus.white
+    return Dataset(corpus.classes, splits, *about), dropped

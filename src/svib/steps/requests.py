@@ -28,7 +28,7 @@ def on_test(
     """Each attack, and last the probe of the masking checks."""
     chosen = {"all": heads, "selected": selected}
     most = max(EXAMPLES if each.examples == "all" else each.examples for each in attacks.values())
-    probe = unbounded_attack(test, min(EXAMPLES, most))
+    probe = unbounded_attack(test, min(EXAMPLES, most), next(iter(attacks.values())))
     return [
         *(
             Request(name, config, "test", chosen[config.heads], mle if config.transfers else ())

@@ -8,7 +8,8 @@ from functools import partial
 from svib.attacks.base import Assignment, Budget, Proposal
 from svib.attacks.text.budget import edit_ball
 from svib.attacks.text.queries import propose_with
-from svib.attacks.text.search import Recipe
+from svib.attacks.text.search import Recipe, options_in
+from svib.attacks.text.words import characters, is_syllabic
 from svib.classifier import Panel
 from svib.config.attacks import DeepWordBugConfig
 
@@ -19,16 +20,21 @@ def typos(seed: int, text: str, index: int, word: str) -> list[str]:
     They are drawn from the arguments alone, so every head faces the same typos, in whatever
     order the examples come.
     """
-    if len(word) < 2:
+    letters = characters(word)
+    if len(letters) < 2 and not is_syllabic(word):
         return []
     draw = random.Random(f"{seed} {index} {text}")
-    swap = draw.randrange(len(word) - 1)
-    substitute, delete, insert = (draw.randrange(len(word)) for _ in range(3))
+    swap = draw.randrange(max(1, len(letters) - 1))
+    substitute, delete, insert = (draw.randrange(len(letters)) for _ in range(3))
+
+    def spliced(start: int, count: int, *new: str) -> str:
+        return "".join([*letters[:start], *new, *letters[start + count :]])
+
     return [
-        word[:swap] + word[swap + 1] + word[swap] + word[swap + 2 :],
-        word[:substitute] + draw.choice(string.ascii_letters) + word[substitute + 1 :],
-        word[:delete] + word[delete + 1 :],
-        word[:insert] + draw.choice(string.ascii_letters) + word[insert:],
+        spliced(swap, 2, *letters[swap : swap + 2][::-1]),
+        spliced(substitute, 1, draw.choice(string.ascii_letters)),
+        spliced(delete, 1),
+        spliced(insert, 0, draw.choice(string.ascii_letters)),
     ]
 
 
@@ -38,6 +44,10 @@ def recipe(config: DeepWordBugConfig) -> Recipe:
 
 def budgets(config: DeepWordBugConfig) -> list[Budget]:
     return [edit_ball(config.max_edits)]
+
+
+def changeable(config: DeepWordBugConfig, panel: Panel | None, texts: list[str]) -> list[bool]:
+    return [any(options_in(recipe(config), text).values()) for text in texts]
 
 
 def propose(

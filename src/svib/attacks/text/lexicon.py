@@ -47,3 +47,17 @@ def synonyms(word: str) -> frozenset[str]:
 
     lemmas = {lemma for sense in wordnet.synsets(word) for lemma in sense.lemma_names()} - {word}
     return frozenset(w for w in lemmas if "_" not in w and len(Words.of(w).words) == 1)
+
+
+def is_english(text: str) -> bool:
+    """Whether half of its words are, numbers aside."""
+    words = [word.lower() for word in Words.of(text).words if any(map(str.isalpha, word))]
+    return 2 * sum(map(_is_known, words)) >= len(words)
+
+
+@cache
+def _is_known(word: str) -> bool:
+    provide_to_nltk()
+    from nltk.corpus import wordnet
+
+    return word in STOP_WORDS or bool(wordnet.morphy(word.removesuffix("'s")))

@@ -1,7 +1,8 @@
 """Any classification recipe of TextAttack, one head at a time."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, cast
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from svib.attacks.base import Assignment, Budget, Proposal
 from svib.attacks.libraries import blamed_on, seeded
 from svib.attacks.text.budget import edit_ball
+from svib.attacks.text.lexicon import is_english
 from svib.attacks.text.pwws import SYNONYMS
 from svib.attacks.text.queries import Memory, ask
 from svib.attacks.text.textattack_import import import_textattack, no_nltk_downloads
@@ -35,14 +37,21 @@ class Victim(textattack.models.wrappers.ModelWrapper):  # type: ignore[name-defi
         # Recipes are built once, and inspect these before there is a head to attack.
         self.model = self.tokenizer = None
 
-    def aim(self, panel: Panel, head: int, memory: Memory) -> None:
-        self._panel, self._head, self._memory = panel, head, memory
+    def aim(
+        self,
+        panel: Panel,
+        head: int,
+        memory: Memory,
+        whole: Callable[[list[str]], list[str]] = list,
+    ) -> None:
+        """`whole` adds the other text of a pair."""
+        self._panel, self._head, self._memory, self._whole = panel, head, memory, whole
         self._backbone = cast(TextBackbone, panel.backbone)
 
     def __call__(self, texts: list[str]) -> Tensor:
         """Probabilities, since TextAttack takes logits that sum to 1 for them, and in float64,
         since its search gives up on a saturated softmax."""
-        (logits,) = ask(self._panel, [(self._memory, texts)])
+        (logits,) = ask(self._panel, [(self._memory, self._whole(texts))])
         return torch.from_numpy(logits[:, :, self._head]).softmax(-1).mean(1)
 
     def _tokenize(self, texts: list[str]) -> list[list[str]]:
@@ -51,6 +60,8 @@ class Victim(textattack.models.wrappers.ModelWrapper):  # type: ignore[name-defi
 
     def get_grad(self, text: str) -> dict[str, Any]:
         """The gradient of the loss at the predicted class, for each token's embedding."""
+        if self._whole([text]) != [text]:
+            raise UserError("recipes that use gradients cannot attack a pair; choose another")
         embedded: list[Tensor] = []
 
         def watch(module: Any, inputs: Any, output: Tensor) -> None:
@@ -97,6 +108,25 @@ def budgets(config: TextAttackConfig) -> list[Budget]:
     return [edit_ball(*limits[:1])]
 
 
+def changeable(config: TextAttackConfig, panel: Panel, texts: list[str]) -> list[bool]:
+    """Whether the recipe allows any change. Those that swap whole words know only English."""
+    victim = Victim()
+    attack = build(config, victim)
+    victim.aim(panel, 0, {})
+    is_of_words = not any(hasattr(rule, "max_edit_distance") for rule in attack.constraints)
+    is_of_words &= not hasattr(attack.transformation, "transformations")
+
+    def allows(text: str) -> bool:
+        clean = textattack.shared.AttackedText(text)
+        with seeded(config.seed), blamed_on(config):
+            return any(
+                attack.get_transformations(clean, original_text=clean, indices_to_modify=[place])
+                for place in range(clean.num_words)
+            )
+
+    return [(is_english(text) or not is_of_words) and allows(text) for text in texts]
+
+
 def propose(
     config: TextAttackConfig, panel: Panel, work: Assignment[list[str]]
 ) -> Iterator[Proposal[list[str]]]:
@@ -105,7 +135,7 @@ def propose(
     for row, text in enumerate(work.inputs):
         memory: Memory = {}
         for head in work.todo[:, row].nonzero():
-            victim.aim(panel, int(head), memory)
+            victim.aim(panel, int(head), memory, partial(work.whole, row))
             attack.clear_cache()  # It holds the last head's answers.
             # Seeded by the text, so that the order of examples does not matter.
             with seeded(zlib.crc32(text.encode(), config.seed)), blamed_on(config):

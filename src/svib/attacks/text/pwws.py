@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from svib.attacks.base import Assignment, Budget, Proposal
-from svib.attacks.text.lexicon import STOP_WORDS, synonyms
+from svib.attacks.text.lexicon import STOP_WORDS, is_english, synonyms
 from svib.attacks.text.queries import propose_with
-from svib.attacks.text.search import Ranking, Recipe
-from svib.attacks.text.words import Words
+from svib.attacks.text.search import Ranking, Recipe, options_in
+from svib.attacks.text.words import Words, without_marks
 from svib.classifier import Panel
 from svib.config.attacks import PwwsConfig
 
@@ -23,7 +23,7 @@ def recipe(config: PwwsConfig) -> Recipe:
 
 def swapped_words(clean: str, proposed: str) -> float:
     """How many words became a synonym; infinite if a word changed in any other way."""
-    before, after = Words.of(clean).words, Words.of(proposed).words
+    before, after = (Words.of(without_marks(text)).words for text in (clean, proposed))
     if len(before) != len(after):
         return math.inf
     swaps = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
@@ -43,6 +43,11 @@ SYNONYMS = Budget("synonyms", _distance)
 
 def budgets(config: PwwsConfig) -> list[Budget]:
     return [SYNONYMS]
+
+
+def changeable(config: PwwsConfig, panel: Panel | None, texts: list[str]) -> list[bool]:
+    """A number or a borrowed word has synonyms in any language, but they make no attack."""
+    return [is_english(text) and any(options_in(recipe(config), text).values()) for text in texts]
 
 
 def propose(

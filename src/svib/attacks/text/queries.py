@@ -116,9 +116,8 @@ def run_searches(
             running[row] = steps, {}, next(steps)
         if not running:
             return
-        replies = ask(
-            panel, [(memory, texts) for _, memory, texts in running.values()], shelve=True
-        )
+        asked = [(memory, work.whole(row, texts)) for row, (_, memory, texts) in running.items()]
+        replies = ask(panel, asked, shelve=True)
         for (row, (steps, memory, _)), logits in zip(list(running.items()), replies, strict=True):
             try:
                 running[row] = (

@@ -58,14 +58,18 @@ Search = Generator[list[str], Answers, list[Attempt]]
 """Yields texts, is sent their answers, and returns each head's finished attempt."""
 
 
-def search(recipe: Recipe, text: str, heads: Sequence[int]) -> Search:
-    clean = Words.of(text)
-    words = clean.words
-    options = {
+def options_in(recipe: Recipe, text: str) -> dict[int, set[str]]:
+    """What each word may become, by its place."""
+    return {
         index: set(recipe.replacements(text, index, word)) - {word}
-        for index, word in enumerate(words)
+        for index, word in enumerate(Words.of(text).words)
         if word not in STOP_WORDS
     }
+
+
+def search(recipe: Recipe, text: str, heads: Sequence[int]) -> Search:
+    clean = Words.of(text)
+    words, options = clean.words, options_in(recipe, text)
 
     def candidates(current: Words, index: int, edits: int = 0) -> dict[str, str]:
         """Each allowed text with the word that makes it, sorted, which is how ties are broken."""

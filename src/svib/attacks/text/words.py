@@ -1,14 +1,36 @@
-"""Texts as words that can be replaced, with the word boundaries that TextAttack uses."""
+"""Texts as words that can be replaced, by Unicode's rules. English is cut as TextAttack cuts it."""
 
-import re
 from dataclasses import dataclass
 
+import regex
 from rapidfuzz.distance import Levenshtein
 
+# In a script without spaces each character is a word, except in a run of katakana.
+_UNSPACED = r"[[\p{Ideographic}\p{Hiragana}\p{lb=SA}]&&[\p{L}\p{N}]]"
+_MARKS = r"[\p{M}\u200c\u200d]*"
 # A word starts and ends with a letter, a digit or one of three look-alikes, and may hold
-# ' - _ * @ in between.
-_EDGE = r"(?:[^\W_]|[`\u02d7\u00d7])"
-_WORD = re.compile(rf"({_EDGE}(?:['\-_*@]*{_EDGE})*)")
+# ' - _ * @ in between, or what Catalan and Hebrew put there.
+_EDGE = rf"[[\p{{L}}\p{{N}}`\u02d7\u00d7]--{_UNSPACED}--\p{{wb=Katakana}}]++{_MARKS}"
+_WORD = regex.compile(
+    rf"(?V1)({_EDGE}(?:['\-_*@\u00b7\u05f3\u05f4]*{_EDGE})*"
+    rf"|(?:\p{{wb=Katakana}}{_MARKS})+|{_UNSPACED}{_MARKS})"
+)
+_SYLLABLE = regex.compile(rf"(?V1)[{_UNSPACED}\p{{wb=Katakana}}\p{{Hangul}}]")
+
+
+def characters(word: str) -> list[str]:
+    """Each with its combining marks."""
+    return list(word) if word.isascii() else regex.findall(r"\X", word)
+
+
+def is_syllabic(word: str) -> bool:
+    """Whether one character of its script can carry a meaning."""
+    return bool(_SYLLABLE.match(word))
+
+
+def without_marks(text: str) -> str:
+    """As TextAttack sees it, where a combining mark ends a word."""
+    return text if text.isascii() else regex.sub(r"[\p{M}\u200c\u200d\u00b7]", " ", text)
 
 
 @dataclass(frozen=True)

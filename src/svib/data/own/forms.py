@@ -1,24 +1,24 @@
 """Telling which form the data at a path has."""
 
-from dataclasses import replace
+import re
 from pathlib import Path
-
-import pyarrow.parquet as pq
 
 from svib.config.data import HUB, DataConfig
 from svib.data.corpus import Corpus, Skipped
-from svib.data.labels import split_named
-from svib.data.own import folders, hub, numeric, tabular
+from svib.data.labels import split_named, split_of
+from svib.data.own import archives, hub, numeric, tabular
+from svib.data.own.folders import Folder, is_text_file
 from svib.data.pictures import is_photo
 from svib.data.places import existing, files_below
-from svib.data.tables import is_table
+from svib.data.tables import PLAIN, SUFFIXES, suffix_of
 from svib.errors import UserError
 
 NAMES = {"image": "images", "text": "texts", "features": "features"}
 FORMS = (
     "give a folder with a folder of images or .txt files for each class, a .csv, .tsv, .jsonl, "
-    f".parquet or .npz file, or {HUB}owner/name for a Hugging Face data set"
+    f".xlsx, .parquet, .npz or .zip file, or {HUB}owner/name for a Hugging Face data set"
 )
+ABOUT = re.compile(r"(?i)(readme|licen[cs]e|citation|changelog|sample.?submission|dataset_info).*")
 
 
 def read(config: DataConfig, inputs: str | None = None) -> Corpus:
@@ -29,8 +29,18 @@ def read(config: DataConfig, inputs: str | None = None) -> Corpus:
     return corpus
 
 
-def holds_images(path: Path) -> bool:
-    return path.is_dir() and any(map(is_photo, files_below(path)))
+def holds_images(path: str, encoding: str | None) -> bool:
+    if path.startswith(HUB):
+        return False
+    folder = existing(opened_path(path, encoding), FORMS)
+    return folder.is_dir() and any(map(is_photo, files_below(folder)))
+
+
+def opened_path(path: str, encoding: str | None) -> str:
+    """The path itself, or the folder of an archive's contents."""
+    found = existing(path, FORMS)
+    is_packed = found.is_file() and archives.is_archive(found)
+    return archives.unpacked(found, encoding).as_posix() if is_packed else path
 
 
 def _read(config: DataConfig, inputs: str | None) -> Corpus:
@@ -38,44 +48,119 @@ def _read(config: DataConfig, inputs: str | None) -> Corpus:
         raise UserError(f"there is no data.path; {FORMS}")
     if config.path.startswith(HUB):
         return hub.read(config, None)
-    path = existing(config.path, FORMS)
+    path = existing(opened := opened_path(config.path, config.encoding), FORMS)
     if path.is_dir():
-        return _from_folder(config, path, inputs)
+        try:
+            return _from_folder(config.model_copy(update={"path": opened}), path, inputs)
+        except UserError as error:  # The user knows an archive by its own name.
+            if opened == config.path:
+                raise
+            message = str(error).replace(str(path), config.path).replace(opened, config.path)
+            raise UserError(message) from error
     if path.suffix.lower() == ".npz":
-        return numeric.read(path)
-    if _is_from_hub(path):
+        return numeric.read(config, path)
+    if hub.has_features(path):
         return hub.read(config, path)
-    if is_table(path):
-        return tabular.read(config, {path: None})
+    if suffix_of(path) in (*SUFFIXES, *PLAIN):
+        return tabular.read(config, path.parent, {Path(path.name): None})
     raise UserError(f"{path} is in no known format; {FORMS}")
 
 
 def _from_folder(config: DataConfig, root: Path, inputs: str | None) -> Corpus:
     files = files_below(root)
-    if any((root / name).exists() for name in hub.SAVED):
-        return hub.read(config, root)
-    tables = [file for file in files if is_table(file) and file.suffix.lower() != ".txt"]
-    # One folder of pictures beside tables only illustrates them.
-    if len({file.parent for file in folders.examples_among(files, inputs)[1]}) > bool(tables):
-        return folders.read(config, root, files, inputs)
-    if any(_is_from_hub(root / file) for file in files):
-        return hub.read(config, root)
-    if any(file.suffix == ".npy" and len(file.parts) == 1 for file in files):
-        return numeric.read(root)
-    chosen = {file: split_named(file.as_posix()) for file in tables}
-    if len(tables) > 1:
-        chosen = {file: split for file, split in chosen.items() if split}
-    if not chosen:
-        problem = "no table named train" if tables else "no folders of classes"
-        raise UserError(f"{root} holds {problem}; {FORMS}")
-    corpus = tabular.read(config, {root / file: split for file, split in chosen.items()})
+    inner = _unwrapped(root, files)
+    if hub.is_saved(inner):
+        return hub.read(config, inner)
+    data = [file for file in files if not ABOUT.match(file.name)]
+    tables = [file for file in data if suffix_of(file) in SUFFIXES]
+    if folder := _of_files(config, root, files, tables, inputs):
+        return folder.read(is_asked=inputs is not None)
+    if any(hub.has_features(root / file) for file in tables):
+        return hub.read(config, inner)
+    if any(file.suffix == ".npy" and (root / file).parent == inner for file in files):
+        return numeric.read(config, inner)
+    if not tables and len(arrays := [f for f in files if f.suffix.lower() == ".npz"]) == 1:
+        return numeric.read(config, root / arrays[0])
+    plain = [file for file in data if suffix_of(file) in PLAIN and (root / file).is_file()]
+    if not (chosen := _chosen(tables or plain)):
+        raise _no_data(root, files, tables or plain)
     left = (Skipped(file.as_posix(), "not a split's table") for file in files if file not in chosen)
-    return replace(corpus, skipped=tuple(left))
+    return tabular.read(config, root, chosen).noting(left)
 
 
-def _is_from_hub(file: Path) -> bool:
-    """`datasets` notes the names of classes, and which columns are images, in its Parquet files."""
-    try:
-        return file.suffix == ".parquet" and b"huggingface" in (pq.read_schema(file).metadata or {})
-    except (OSError, ValueError):  # The table's reader says what is wrong.
-        return False
+def _unwrapped(root: Path, files: list[Path]) -> Path:
+    """The folder inside all those that hold nothing but one other."""
+    shared = zip(*{file.parent.parts for file in files}, strict=False)
+    for names in map(set, shared):
+        if len(names) > 1 or split_named(*names) or names == {"data"}:
+            break
+        root = root.joinpath(*names)
+    return root
+
+
+def _of_files(
+    config: DataConfig, root: Path, files: list[Path], tables: list[Path], inputs: str | None
+) -> Folder | None:
+    """If the examples are files. One folder of them beside tables only illustrates those, unless a
+    table gives them labels."""
+    with_tables = {file.parent for file in tables}
+    images = [] if config.text else [file for file in files if is_photo(file)]
+    texts = [
+        file
+        for file in files
+        if is_text_file(file) and file.parent.parts and not ABOUT.match(file.name)
+    ]
+    by_images = Folder(config, root, files, images) if images and inputs != "text" else None
+    if by_images and by_images.has_listed_labels:
+        return by_images
+    are_images = len(images) >= len(texts) or (images and inputs == "image")
+    if are_images and not (texts and inputs == "text"):
+        folders = {file.parent for file in images} - {Path()}
+        is_faulty = (
+            by_images
+            and by_images.listed
+            and by_images.listed.faults
+            and len(images) > len(files) / 2
+        )
+        if len(folders) > bool(tables) or is_faulty:
+            return by_images or Folder(config, root, files, images)
+        return None
+    # Files such as train.txt are tables.
+    is_tabular = all(split_named(file.stem) for file in texts) or len(texts) == 1
+    folders = {file.parent for file in texts} - with_tables
+    are_tables = is_tabular and len(folders) < 2
+    return (
+        Folder(config, root, files, texts)
+        if len(folders) > bool(tables) and not are_tables
+        else None
+    )
+
+
+def _chosen(tables: list[Path]) -> dict[Path, str | None]:
+    """With their splits. Not those that are the same again, in another format or further down."""
+    splits = {file: split_of(file) for file in tables}
+    if len(tables) == 1:
+        return splits
+    top = {
+        split: min(len(f.parts) for f in tables if splits[f] == split)
+        for split in set(splits.values())
+    }
+    chosen: dict[Path, Path] = {}
+    for file, split in splits.items():
+        if split and (len(file.parts) == top[split] or split_of(file.parent) == split):
+            stem = (
+                file.name[: file.name.lower().rindex(suffix_of(file))]
+                if suffix_of(file)
+                else file.name
+            )
+            chosen.setdefault(file.with_name(stem), file)
+    return {file: splits[file] for file in chosen.values()}
+
+
+def _no_data(root: Path, files: list[Path], tables: list[Path]) -> UserError:
+    if packed := [file for file in files if archives.is_archive(file)]:
+        return UserError(f"{root / packed[0]} is still packed; unpack it, or give its path")
+    if tables and not any(map(is_photo, files)):
+        names = ", ".join(file.as_posix() for file in tables[:5])
+        return UserError(f"{root} holds no table named train, only {names}; give the path of one")
+    return UserError(f"{root} holds no folders of classes, and no table of its images; {FORMS}")

@@ -8,79 +8,57 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from platformdirs import user_cache_path
+import pyarrow.parquet as pq
 
 from svib.config.data import HUB, DataConfig
 from svib.data.corpus import Corpus, Skipped
 from svib.data.labels import split_named
-from svib.data.own.assembly import assembled, checked_texts, of_photos
-from svib.data.own.tabular import named_splits, wanted_columns
+from svib.data.own.assembly import of_photos
+from svib.data.own.columns import label_column, unread
+from svib.data.own.rows import Rows
+from svib.data.own.tabular import label_like, of_tables, training_first
 from svib.data.pictures import is_photo
-from svib.data.tables import chosen_header
+from svib.data.places import cache_folder, visible
+from svib.data.tables import Table, plain, with_header
 from svib.errors import UserError, first_line
+from svib.progress import progress
 
 SAVED = ("dataset_dict.json", "state.json")
-NO_LABEL = -1
 
 
 def read(config: DataConfig, path: Path | None) -> Corpus:
     """`path` is None for one on the hub."""
-    import datasets
+    loaded = _load(config, path)
+    is_whole = len({name for name, _ in loaded}) == 1
+    parts = {
+        _table(
+            f"{config.path}, split {name}", name, part, None if is_whole else split_named(name)
+        ): part
+        for name, part in loaded
+        if is_whole or split_named(name)
+    }
+    if not parts:
+        raise UserError(f"{config.path} has no split named train; choose another data set")
+    images = [] if config.text else _image_columns(next(iter(parts.values())))
+    if len(images) > 1:
+        raise UserError(f"{config.path} has the images {' and '.join(images)}; keep one column")
+    corpus = _of_images(config, parts, images[0]) if images else of_tables(config, list(parts))
+    further = [name for name, _ in loaded if not (is_whole or split_named(name))]
+    return corpus.noting(Skipped(name, "a further split") for name in further)
 
-    where, skipped, parts = str(config.path), [], _load(config, path)
-    features = next(iter(parts.values())).features
-    images = [name for name, kind in features.items() if isinstance(kind, datasets.Image)]
-    coded = [name for name, kind in features.items() if isinstance(kind, datasets.ClassLabel)]
-    usual = wanted_columns(config)
-    if len(coded) == 1 and not config.label:
-        label = coded[0]
-    else:
-        label = chosen_header(where, "label", usual["label"], list(features))
-    if len(images) > 1 and not config.text:
-        raise UserError(f"{where} has the images {' and '.join(images)}; keep one of the columns")
-    role = "image" if images and not config.text else "text"
-    column = images[0] if role == "image" else chosen_header(where, role, usual[role], [*features])
-    names = getattr(features[label], "names", ())
 
-    labels, splits, rows, kept = [], [], [], {}
-    for name, part in parts.items():
-        split = split_named(name) if len(parts) > 1 else "train"
-        own = [None if names and cell == NO_LABEL else cell for cell in part[label][:]]
-        if split is None or all(cell is None for cell in own):
-            skipped.append(Skipped(name, "a split without labels" if split else "a further split"))
-            continue
-        if None in own:
-            raise UserError(f"{where}: {name}[{own.index(None)}] has no label; mend or remove it")
-        labels += [names[cell] for cell in own] if names else own
-        splits += [split] * len(own)
-        rows += [(name, row) for row in range(len(own))]
-        kept[name] = part
-    if not kept:
-        raise UserError(f"{where} has no labelled split named train; choose another data set")
+def is_saved(folder: Path) -> bool:
+    """By `save_to_disk`, as a whole or a split at a time."""
+    splits = (path for path in visible(folder) if split_named(path.name))
+    return any((path / name).exists() for path in (folder, *splits) for name in SAVED)
 
-    further = {header.lower(): header for header in features}
 
-    def cells(header: str) -> pd.Series:
-        return pd.Series([cell for part in kept.values() for cell in part[header][:]], dtype=object)
-
-    if len(parts) == 1 and "split" in further:
-        splits = list(named_splits(where, cells(further["split"]).astype(str)))
-
-    def assemble(values: object) -> Corpus:
-        return assembled(values, labels, splits, names)
-
-    if role == "text":
-        corpus = assemble(
-            checked_texts(cells(column), lambda at: "{}: {}[{}]".format(where, *rows[at]))
-        )
-    else:
-        folder = _image_folder(config)
-        files = list(_export(kept, column, folder.expanduser()))
-        corpus = of_photos(config, folder.as_posix(), files, assemble)
-    if config.held_out and "domain" in further:
-        corpus = replace(corpus, domains=cells(further["domain"]).astype(str).to_numpy(object))
-    columns = {role: column.lower(), "label": label.lower()}
-    return replace(corpus, skipped=tuple(skipped), columns=columns)
+def has_features(file: Path) -> bool:
+    """`datasets` notes the names of classes, and which columns are images, in its Parquet files."""
+    try:
+        return file.suffix == ".parquet" and b"huggingface" in (pq.read_schema(file).metadata or {})
+    except (OSError, ValueError):  # The table's reader says what is wrong.
+        return False
 
 
 def pinned_revision(path: str) -> str | None:
@@ -93,20 +71,33 @@ def pinned_revision(path: str) -> str | None:
         raise _unloadable(path, error) from error
 
 
-def _load(config: DataConfig, path: Path | None) -> dict[str, Any]:
+def _load(config: DataConfig, path: Path | None) -> list[tuple[str, Any]]:
+    """Each part with its split's name. Files are loaded one by one, since `datasets` would give
+    the first one's names to the numbers of them all."""
     import datasets
 
+    def one(file: object) -> Any:
+        return datasets.load_dataset("parquet", data_files=glob.escape(str(file)), split="train")
+
     try:
-        if path is None or not any((path / name).exists() for name in SAVED):
-            name, files = str(path or config.path).removeprefix(HUB), {}
-            if path and path.is_file():
-                name, files = "parquet", {"data_files": glob.escape(str(path))}
-            loaded = datasets.load_dataset(name, config.subset, revision=config.revision, **files)
-        else:
+        if path is None:
+            name = str(config.path).removeprefix(HUB)
+            loaded = datasets.load_dataset(name, config.subset, revision=config.revision)
+        elif path.is_file():
+            loaded = one(path)
+        elif any((path / name).exists() for name in SAVED):
             loaded = datasets.load_from_disk(str(path))
+        elif is_saved(path):
+            saved = (folder for folder in visible(path) if (folder / SAVED[1]).exists())
+            loaded = {folder.name: datasets.load_from_disk(str(folder)) for folder in saved}
+        else:
+            files = datasets.load_dataset_builder(str(path), config.subset).config.data_files
+            if all(file.endswith(".parquet") for own in files.values() for file in own):
+                return [(str(name), one(file)) for name, own in files.items() for file in own]
+            loaded = datasets.load_dataset(str(path), config.subset)
     except Exception as error:  # Its errors, and those of its HTTP client, have no common base.
         raise _unloadable(config.path, error) from error
-    return dict(loaded) if isinstance(loaded, dict) else {"train": loaded}
+    return list(loaded.items()) if isinstance(loaded, dict) else [("train", loaded)]
 
 
 def _unloadable(path: str | None, error: Exception) -> UserError:
@@ -116,26 +107,57 @@ def _unloadable(path: str | None, error: Exception) -> UserError:
     )
 
 
-def _image_folder(config: DataConfig) -> Path:
-    """Named from the home folder, so that the splits hold no path of one machine."""
-    name = sha256(repr((config.path, config.subset, config.revision)).encode()).hexdigest()[:16]
-    folder = user_cache_path("svib") / "images" / name
-    return "~" / folder.relative_to(Path.home()) if folder.is_relative_to(Path.home()) else folder
+def _image_columns(part: Any) -> list[str]:
+    import datasets
+
+    return [name for name, kind in part.features.items() if isinstance(kind, datasets.Image)]
 
 
-def _export(parts: dict[str, Any], column: str, folder: Path) -> Iterator[str]:
+def _table(place: str, name: str, part: Any, split: str | None) -> Table:
+    """Without the images, but with each example's number, so that no row counts as empty."""
+    cells = part.with_format("arrow").select_columns(
+        [column for column in part.features if column not in _image_columns(part)]
+    )
+    frame = cells[:].to_pandas(ignore_metadata=True) if cells.features else pd.DataFrame()
+    classes = {plain(c): kind.names for c, kind in part.features.items() if hasattr(kind, "names")}
+    table = with_header(place, name, frame.reindex(range(len(part))), split=split, classes=classes)
+    return replace(table, cells=table.cells.reindex(range(1, len(part) + 1)))
+
+
+def _of_images(config: DataConfig, parts: dict[Table, Any], column: str) -> Corpus:
+    key = sha256(repr((config.path, config.subset, config.revision)).encode()).hexdigest()[:16]
+    folder, rows, ordered = cache_folder("images", key), Rows(config), training_first([*parts])
+    label = label_column(config, ordered[0])
+    found = {
+        table: rows.of(table, label_like(config, table, ordered[0], label)) for table in ordered
+    }
+    files, starts = list[str](), dict[str, int]()
+    for table, part in parts.items():
+        below = "".join(filter(str.isalnum, table.name))
+        start, starts[below] = starts.get(below, 0), starts.get(below, 0) + len(part)
+        names = {row: f"{below}/{start + row}" for row in found[table].index - 1}
+        files += _export(part, column, folder.expanduser(), names)
+    whole = pd.concat(found[table] for table in parts)
+    corpus = of_photos(config, folder.as_posix(), files, whole, rows.names.values(), rows.declared)
+    further, remarks = unread(ordered[0], rows.read)
+    further = [Skipped(name, "a column of text beside the images") for name, _ in further]
+    corpus = replace(corpus, columns={"image": plain(column), "label": label})
+    return corpus.noting([*rows.skipped, *further], remarks)
+
+
+def _export(part: Any, column: str, folder: Path, files: dict[int, str]) -> Iterator[str]:
     """A file for each image, so that they are read as any other photos are, a batch at a time."""
     import datasets
 
-    for name, part in parts.items():
-        below = "".join(filter(str.isalnum, name))
-        (folder / below).mkdir(parents=True, exist_ok=True)
-        raw = part.select_columns(column).cast_column(column, datasets.Image(decode=False))
-        for row, cells in enumerate(raw):
-            cell, file = cells[column] or {}, f"{below}/{row}"
+    raw = part.select_columns(column).cast_column(column, datasets.Image(decode=False))
+    with progress("unpacking images", len(files)) as advance:
+        for cells, file in zip(raw.select(list(files)), files.values(), strict=True):
+            cell, path = cells[column] or {}, folder / file
             content = cell.get("bytes") or _linked(cell.get("path") or "")
-            if not (folder / file).exists() or (folder / file).read_bytes() != content:
-                (folder / file).write_bytes(content)
+            if not path.exists() or path.read_bytes() != content:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+            advance(1)
             yield file
 
 
