@@ -9,6 +9,7 @@ from svib.backbones.base import raw_inputs
 from svib.backbones.models import open_pretrained
 from svib.classifier import Panel
 from svib.config.backbone import FinetuneConfig
+from svib.data import places
 from svib.data.examples import Examples
 from svib.devices import open_device
 from svib.heads.stored import linear_head
@@ -21,6 +22,14 @@ def pytest_configure():
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
     open_device("cpu")
+
+
+@pytest.fixture
+def own_cache(tmp_path_factory, monkeypatch):
+    """Archives and a data set's images are unpacked here, and not into the user's cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr(places, "user_cache_path", lambda name: folder)
+    return folder
 
 
 def default_splits(task):

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from io import BytesIO, StringIO
 from itertools import islice
 from pathlib import Path
@@ -126,27 +127,29 @@ class _Marks:
     def enclose(self) -> bool:
         """Whether the marks enclose cells."""
         is_tab, needed, count = self._separator == b"\t", False, 0
-        doubtful = None
-        for match in self.cell.finditer(self._body):
-            inside, count = match[1], count + 1
+        swallowing = []
+        for count, match in enumerate(self.cell.finditer(self._body), 1):  # noqa: B007
             if not match[2]:
                 return not is_tab
-            if (is_tab or b"\n" in inside) and (rows := self._rows_inside(match)):
-                if is_tab and self._hold_labels(rows):
-                    return False
-                if is_tab or self._hold_labels(rows):
-                    doubtful = doubtful or match
-                    continue
-            needed = needed or bool(re.search(rb'["\t\n]|^\s|\s$|^$', inside))
+            rows = self._rows_inside(match) if is_tab or b"\n" in match[1] else []
+            if rows and (is_tab or self._hold_labels(rows)):
+                swallowing.append(match)
+            else:
+                needed = needed or bool(re.search(rb'["\t\n]|^\s|\s$|^$', match[1]))
+        # A program that writes CSV leaves no mark outside its quotes.
         has_bare = b'"' in self._outline
         is_throughout = count >= self._outline.strip().count(b"\n") and not has_bare
-        if doubtful and is_tab and (has_bare or not (needed or self._is_even(self._outline))):
-            return False
-        if doubtful and not is_throughout and not (is_tab and needed):
-            raise UserError(
-                f"{self._path}: the quotation mark in row {self._row(doubtful.start())} may "
-                f"enclose a cell, or be a plain character; {QUOTES}"
+        if swallowing and not is_throughout:
+            is_plain = has_bare or (
+                not needed and self._hold_labels(self._rows_inside(swallowing[0]))
             )
+            if is_tab and is_plain:
+                return False
+            if not (is_tab and needed) or self._is_even(self._body):
+                raise UserError(
+                    f"{self._path}: the quotation mark in row {self._row(swallowing[0].start())} "
+                    f"may enclose a cell, or be a plain character; {QUOTES}"
+                )
         # Excel also encloses each cell that holds a comma.
         for_commas = b"," in self._body and not (b"," in self._outline or has_bare)
         return not is_tab or needed or is_throughout or for_commas
@@ -190,9 +193,14 @@ class _Marks:
 
     def _hold_labels(self, rows: list[list[bytes]]) -> bool:
         """Whether in some column they all have values that other rows have too."""
-        lines = filter(self._is_row, islice(BytesIO(self._outline), 10 * ROWS_TRIED))
-        others = zip(*(line.split(self._separator) for line in lines), strict=True)
         return any(
-            set(map(bytes.strip, own)) <= set(map(bytes.strip, known)) - {b""}
-            for own, known in zip(zip(*rows, strict=True), others, strict=False)
+            set(map(bytes.strip, own)) <= known
+            for own, known in zip(zip(*rows, strict=True), self._values, strict=False)
         )
+
+    @cached_property
+    def _values(self) -> list[set[bytes]]:
+        """Of each column, in the first rows."""
+        lines = filter(self._is_row, islice(BytesIO(self._outline), 10 * ROWS_TRIED))
+        columns = zip(*(line.split(self._separator) for line in lines), strict=True)
+        return [set(map(bytes.strip, column)) - {b""} for column in columns]

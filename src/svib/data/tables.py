@@ -125,7 +125,7 @@ def _read(path: Path, naming: Naming, form: DataConfig) -> list[Table]:
     content = read_utf8(path, form.encoding)
     if suffix in JSON:
         lines = not content[:1000].lstrip().startswith(b"[")
-        cells = pd.read_json(BytesIO(content), lines=lines, dtype=False, convert_dates=False)
+        cells = pd.read_json(BytesIO(content), lines=lines, dtype=False)
         return [with_header(place, path.name, cells)]
     cells, remarks = read_delimited(path, content, naming, form.quotes)
     return [_headed(Table(place, path.name, cells, remarks=tuple(remarks)), naming, form.header)]

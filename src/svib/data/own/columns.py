@@ -21,7 +21,8 @@ LABELS = (
     ("label", "labels", "sentiment", "class", "category", "target", "topic", "intent"),
     (
         *("gold_label", "is_duplicate", "class index", "class_id", "classid", "class_name"),
-        *("label_name", "label_text", "polarity", "emotion", "breed", "species", "diagnosis", "dx"),
+        *("label_name", "label_text", "polarity", "emotion", "breed", "species", "diagnosis"),
+        *("dx", "quality"),
     ),
 )
 # These often describe an example without being its label.

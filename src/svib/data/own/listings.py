@@ -50,7 +50,7 @@ class Finder:
     def find(self, name: str, folder: Path, split: str | None = None) -> list[Path]:
         """The images that fit best, for a table in `folder`."""
         parts = _parts(name)
-        found = self._ends.get(_parts(folder.as_posix()) + parts if folder.parts else (), [])
+        found = self._ends.get(_parts(f"{folder}/{name}"), []) if folder.parts else []
         found = found or self._ends.get(parts, [])
         # It may start with folders of another machine.
         for end in (parts[start:] for start in range(1, len(parts))):
