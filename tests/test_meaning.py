@@ -372,3 +372,20 @@ def test_half_an_emoji_in_json_is_no_obstacle(tmp_path):
 def test_a_full_disk_is_named_whoever_reports_it(error):
     with pytest.raises(UserError, match="the disk is full"), explained():
         raise UserError("cannot read it") from error
+
+
+def test_a_table_of_labels_that_cannot_be_read_does_not_leave_the_folders_as_classes(tmp_path):
+    for n in range(6):
+        picture(tmp_path / f"batch{n % 2}/{n}.png")
+    saved(tmp_path, "labels.csv", "file,label\nbatch0/0.png,thé\n".encode("cp1252"))
+    assert "labels.csv is not UTF-8" in refusal(tmp_path)
+    saved(tmp_path, "labels.csv", "file_name,label\nelse/where.png,tea\n")
+    assert "labels.csv names none of the images" in refusal(tmp_path)
+    assert inspected(tmp_path, "--level", "1")["classes"] == {"batch0": 3, "batch1": 3}
+
+
+def test_quoted_cells_may_follow_a_space(tmp_path):
+    rows = [("label", "text"), *((n % 2, f'"well, ""no"" {n}"') for n in range(8))]
+    assert ("train", "1", 'well, "no" 3') in contents(
+        saved(tmp_path, "a.csv", delimited(rows, ", "))
+    )

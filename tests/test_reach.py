@@ -28,7 +28,7 @@ FOREIGN = [
     "ужасный фильм, 2 часа",
     "这部电影很好看",
     "यह फ़िल्म अच्छी है",
-    "Dieser Film war wirklich sehr schlecht",
+    "Ce film est vraiment très mauvais, une perte de temps",
 ]
 ENGLISH = ["a wonderful and moving film", "a dull and stupid story", "the best acting", "bad plot"]
 

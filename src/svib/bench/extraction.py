@@ -124,7 +124,7 @@ class Texts(Extraction):
         super().__init__(name, size, settings)
         self.examples = inputs.texts(settings)[: size.examples * (settings.rounds + 1)]
         model = text_model(settings, "base", self.examples)
-        self.backbone = BackboneConfig(model=model, max_tokens=settings.max_tokens)
+        self.backbone = BackboneConfig(model=model, max_tokens=settings.max_tokens, pooling="first")
         self.work = f"{size.examples} texts, {settings.text_model or 'BERT-base'}"
 
     def extract(self, backbone: Any, examples: Examples) -> Tensor:

@@ -72,7 +72,7 @@ def text_model(settings: Settings, kind: str, train: Examples, tuned: bool = Fal
             if tuned:
                 shapes.spread_features(backbone.to(settings.device), list(train.values[:64]))
         else:
-            config = BackboneConfig(model=name, max_tokens=TUNING_TOKENS)
+            config = BackboneConfig(model=name, max_tokens=TUNING_TOKENS, pooling="first")
             backbone = cast(TextBackbone, open_pretrained("text", config))
             classes, rate = int(train.labels.max()) + 1, TUNING_RATES[kind]
             finetune(backbone.to(settings.device), train, classes, FinetuneConfig(lr=rate))

@@ -40,7 +40,7 @@ class TextAttackCase(AttackCase):
         kind = "base" if settings.device == "cuda" else "tiny"
         tokens = settings.max_tokens or (QUICK_TOKENS if settings.quick else None)
         model = text_model(settings, kind, train, tuned=True)
-        backbone = BackboneConfig(model=model, max_tokens=tokens)
+        backbone = BackboneConfig(model=model, max_tokens=tokens, pooling="first")
         if settings.random_weights:
             frozen = open_pretrained("text", backbone).to(self.device).freeze()
             texts = relabelled(frozen, texts[: aside + HEAD_TEXTS])

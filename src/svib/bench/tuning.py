@@ -97,7 +97,9 @@ class Texts(Step):
         self.examples, _ = inputs.parted(inputs.texts(settings), timed_texts, 0)
         kind = "base" if settings.device == "cuda" else "tiny"
         model, tokens = text_model(settings, kind, self.examples), settings.max_tokens
-        self.backbone = BackboneConfig(model=model, max_tokens=tokens or TUNING_TOKENS)
+        self.backbone = BackboneConfig(
+            model=model, max_tokens=tokens or TUNING_TOKENS, pooling="first"
+        )
         self.work = (
             f"{size.length} steps of {size.examples} texts, "
             f"{settings.text_model or f'BERT-{kind}'} at {self.backbone.max_tokens} tokens"

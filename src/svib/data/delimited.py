@@ -66,6 +66,7 @@ def read_delimited(
     """The cells from the table's start on, by row from 1, and remarks for the user."""
     separator, start, line = _layout(content[:BYTES_TRIED].decode(errors="ignore"), naming)
     body = content.split(b"\n", line)[-1]
+    body = body if separator == "\t" or not start.named else _unspaced(body, separator.encode())
     marks = _Marks(path, body, separator.encode(), start)
     is_quoted = marks.enclose() if quotes is None else quotes == "csv"
     marks.check(is_quoted)
@@ -112,6 +113,14 @@ def _layout(head: str, naming: Naming) -> tuple[str, Start, int]:
             merit = start.named == 1, is_even, bool(start.named) and start.width == 1, start.named
             found.append(((*merit, start.evenness), (separator, start, lines[start.place])))
     return max(found, key=lambda pair: pair[0])[1]
+
+
+def _unspaced(body: bytes, separator: bytes) -> bytes:
+    """Where the header has a space after each separator, quoted cells have one before them too."""
+    header = body[: body.find(b"\n")]
+    if not 0 < header.count(separator + b" ") == header.count(separator):
+        return body
+    return re.sub(rb'(%b) +(?=")|("[^"]*")' % re.escape(separator), rb"\1\2", body)
 
 
 class _Marks:

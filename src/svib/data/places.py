@@ -67,8 +67,8 @@ def read_utf8(path: Path, encoding: str | None = None) -> bytes:
         raise UserError(f"{path} is not {encoding or 'UTF-8'}; {cure}") from None
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"cannot read {path} ({first_line(error)}); mend or remove it") from None
-    if b"\0" in content:
-        raise UserError(f"{path} holds NUL characters; remove them, or {cure}")
+    if b"\0" in content[:2]:  # UTF-16 without its mark.
+        raise UserError(f"{path} is not {encoding or 'UTF-8'}; {cure}")
     return content.removeprefix("\ufeff".encode())
 
 

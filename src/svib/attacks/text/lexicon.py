@@ -50,9 +50,10 @@ def synonyms(word: str) -> frozenset[str]:
 
 
 def is_english(text: str) -> bool:
-    """Whether half of its words are, numbers aside."""
+    """Whether half of its words are. Numbers do not count, nor WordNet's many abbreviations."""
     words = [word.lower() for word in Words.of(text).words if any(map(str.isalpha, word))]
-    return 2 * sum(map(_is_known, words)) >= len(words)
+    known = [word for word in words if _is_known(word)]
+    return sum(len(word) > 3 or word in STOP_WORDS for word in known) >= len(words) - len(known)
 
 
 @cache

@@ -18,7 +18,7 @@ from svib.errors import UserError
 CHOOSE = "name the ones to read in --label-file or data.label_file"
 # Folders that only share the files out.
 BATCH = re.compile(r"(?i).*(batch|part|chunk|shard|fold|images?|disk)[ _-]?\d+")
-NO_LABELS = re.compile(r"(?i).*(submission|readme|licen[cs]e).*")
+MAIN = re.compile("(?i)metadata|label|annotation")
 
 
 class Annotations:
@@ -40,6 +40,7 @@ class Annotations:
         found = sorted(
             self._listings(files), key=lambda own: own.table.split not in ("train", None)
         )
+        self.names_images = bool(found or self.faults)
         parts = [part for listing in found if len(part := self._of(listing))]
         self.rows = self._joined(pd.concat(parts)) if parts else images
 
@@ -49,30 +50,20 @@ class Annotations:
             file
             for file in files
             if suffix_of(file) in (*SUFFIXES, ".txt", ".lst")
-            and not (file.stem in stems or NO_LABELS.fullmatch(file.name))
+            and "submission" not in file.name.lower()  # Kaggle's sample has made-up labels.
+            and not (file.stem in stems and suffix_of(file) in (".txt", ".json"))
         ]
         for file in self._chosen(files) or candidates:
             try:
-                own = list(listings(self._config, self._root, file, self._finder))
+                found += listings(self._config, self._root, file, self._finder)
             except UserError as fault:
-                is_main = file.stem.lower() == "metadata" or (
-                    split_named(file.name) and not self._has_classes
-                )
-                if self._config.label_file or (
-                    is_main and suffix_of(file) not in (".txt", ".json")
-                ):
-                    raise
+                # Unread, such a table would leave the folders to pass for classes.
+                is_named = split_named(file.name) or MAIN.search(file.stem)
+                is_main = is_named and suffix_of(file) not in (".txt", ".json")
+                if self._config.label_file or (is_main and not self._config.level):
+                    cure = ", or add --level 1 to take the folders for classes" * self._has_classes
+                    raise UserError(f"{fault}{cure}") from fault
                 self.faults.append(fault)
-                continue
-            if (
-                not own
-                and (self._config.label_file or file.name.lower() == "metadata.csv")
-                and not self._has_classes
-            ):
-                self.faults.append(
-                    UserError(f"{self._root / file} names none of the images; mend its paths")
-                )
-            found += own
         return found
 
     def _chosen(self, files: Sequence[Path]) -> list[Path]:

@@ -72,5 +72,6 @@ def _unpack(path: Path, folder: Path, names: str) -> None:
             raise UserError(f"{path} unpacks to {size:,} bytes, too many for {folder}; make room")
         with progress(f"unpacking {path.name}", size) as advance:
             for member in packed.infolist():
+                member.filename = member.filename.replace("\\", "/")  # As PowerShell writes them.
                 packed.extract(member, folder)
                 advance(member.file_size)

@@ -49,7 +49,7 @@ def assembled(
         if len(unseen := np.setdiff1d(part.labels, parts["train"].labels)):
             raise UserError(
                 f"the class {classes[unseen[0]]!r} is in {name} but not in train; "
-                "check its name, or add training examples of it"
+                "check its name, add training examples of it, or leave it out with --skip-label"
             )
     test = parts.pop("test") if "test" in parts else parts.pop("val")
     return replace(corpus, pool=parts["train"], test=test, val=parts.get("val"))

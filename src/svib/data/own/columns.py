@@ -76,7 +76,8 @@ def label_column(config: DataConfig, table: Table, taken: Collection[str] = ()) 
     if config.label:
         return given_column(table, config.label, "label")
     if not table.has_header:
-        if len(others := [header for header in table.headers if header not in taken]) != 1:
+        others = [h for h in table.headers if h not in taken and table.column(h).notna().any()]
+        if len(others) != 1:
             raise _by_number(table)
         return others[0]
     return _one(table, "label", usual_labels(table, taken))

@@ -17,6 +17,7 @@ from svib.data.own.levels import IMAGES, Levels, inner_names, levels
 from svib.data.own.rows import UNLABELLED
 from svib.data.pictures import is_photo
 from svib.data.places import check_name, read_text
+from svib.data.tables import SUFFIXES, suffix_of
 from svib.errors import UserError
 from svib.progress import progress
 
@@ -63,7 +64,7 @@ class Folder:
                 raise listed.faults[0]
             if rows.empty:
                 raise UserError(
-                    f"{root} has no folders of classes; put each file in one named after its "
+                    f"{root} holds no folders of classes; put each file in one named after its "
                     "class, or list the images in a metadata.csv with file_name and label"
                 )
             if not (is_asked or config.level):
@@ -163,6 +164,8 @@ class Folder:
                 return "a mask or annotation"
             if (self._root / file).is_dir():
                 return "an empty folder"
+            if self._is_image and suffix_of(file) in SUFFIXES:
+                return "a table that gives no labels"
             if not (is_photo(file) if self._is_image else is_text_file(file)):
                 return "not an image of a known format" if self._is_image else "not a .txt file"
             is_listed = self.listed and self.listed.used

@@ -18,7 +18,7 @@ FORMS = (
     "give a folder with a folder of images or .txt files for each class, a .csv, .tsv, .jsonl, "
     f".xlsx, .parquet, .npz or .zip file, or {HUB}owner/name for a Hugging Face data set"
 )
-ABOUT = re.compile(r"(?i)(readme|licen[cs]e|citation|changelog|sample.?submission|dataset_info).*")
+ABOUT = re.compile(r"(?i)(readme|licen[cs]e|changelog|sample.?submission|dataset_infos?)(\..*)?")
 
 
 def read(config: DataConfig, inputs: str | None = None) -> Corpus:
@@ -71,7 +71,7 @@ def _from_folder(config: DataConfig, root: Path, inputs: str | None) -> Corpus:
     inner = _unwrapped(root, files)
     if hub.is_saved(inner):
         return hub.read(config, inner)
-    data = [file for file in files if not ABOUT.match(file.name)]
+    data = [file for file in files if not ABOUT.fullmatch(file.name)]
     tables = [file for file in data if suffix_of(file) in SUFFIXES]
     if folder := _of_files(config, root, files, tables, inputs):
         return folder.read(is_asked=inputs is not None)
@@ -103,36 +103,35 @@ def _of_files(
 ) -> Folder | None:
     """If the examples are files. One folder of them beside tables only illustrates those, unless a
     table gives them labels."""
-    with_tables = {file.parent for file in tables}
     images = [] if config.text else [file for file in files if is_photo(file)]
-    texts = [
-        file
-        for file in files
-        if is_text_file(file) and file.parent.parts and not ABOUT.match(file.name)
-    ]
+    inside = [file for file in files if file.parent.parts and is_text_file(file)]
+    named = [file for file in inside if file.suffix.lower() == ".txt"]
+    texts = named if 2 * len(named) >= len(inside) else inside
     by_images = Folder(config, root, files, images) if images and inputs != "text" else None
     if by_images and by_images.has_listed_labels:
         return by_images
-    are_images = len(images) >= len(texts) or (images and inputs == "image")
-    if are_images and not (texts and inputs == "text"):
-        folders = {file.parent for file in images} - {Path()}
-        is_faulty = (
-            by_images
-            and by_images.listed
-            and by_images.listed.faults
-            and len(images) > len(files) / 2
+    if (
+        images
+        and (inputs == "image" or len(images) >= len(texts))
+        and not (texts and inputs == "text")
+    ):
+        has_classes = len({file.parent for file in images} - {Path()}) > bool(tables)
+        is_most = len(images) > max(3, len(files) / 2) and inputs != "text"
+        is_of_texts = tables and not (
+            by_images and by_images.listed and by_images.listed.names_images
         )
-        if len(folders) > bool(tables) or is_faulty:
+        if has_classes or (is_most and not is_of_texts):
             return by_images or Folder(config, root, files, images)
         return None
+    beside = {file.parent for file in tables if split_named(file.name)}
+    examples = [file for file in texts if not ABOUT.fullmatch(file.name)]
+    folders = {file.parent for file in examples} - beside
     # Files such as train.txt are tables.
-    is_tabular = all(split_named(file.stem) for file in texts) or len(texts) == 1
-    folders = {file.parent for file in texts} - with_tables
-    are_tables = is_tabular and len(folders) < 2
+    are_tables = len(folders) < 2 and (
+        len(examples) < 2 or any(split_named(f.stem) for f in examples)
+    )
     return (
-        Folder(config, root, files, texts)
-        if len(folders) > bool(tables) and not are_tables
-        else None
+        None if are_tables or len(folders) <= bool(tables) else Folder(config, root, files, texts)
     )
 
 

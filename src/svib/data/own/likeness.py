@@ -92,9 +92,9 @@ def _is_saved_from(source: Path, copy: Path, framing: Framing) -> bool:
         target, mode, size = np.asarray(file.convert("RGB"), np.int16), file.mode, file.size
     for upright in (True, False):  # Turning it may have been left to a tag.
         with opened(source) as file:
-            image = shown(file, framing._replace(upright=upright))
+            image = shown(file, framing._replace(upright=upright)).convert(mode)
         if image.size == size:
-            image.convert(mode).save(again := BytesIO(), "JPEG", **options)
+            image.save(again := BytesIO(), "JPEG", **options)
             before, after = (
                 np.abs(target - np.asarray(i.convert("RGB"))) for i in (image, Image.open(again))
             )

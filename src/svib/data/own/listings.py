@@ -16,6 +16,7 @@ from svib.data.own.columns import wanted_columns
 from svib.data.pictures import SUFFIXES
 from svib.data.places import read_text
 from svib.data.tables import Table, read_tables, suffix_of, with_header
+from svib.errors import UserError
 
 FILES = (
     *("file_name", "filename", "file", "filepath", "filepaths", "file_path", "path", "fname"),
@@ -82,21 +83,27 @@ def listings(config: DataConfig, root: Path, file: Path, finder: Finder) -> Iter
         return max(fitting, key=lambda h: (shares[h], h in FILES[:-2]), default=None)
 
     wanted = {"file": FILES, "label": wanted_columns(config)["label"]}
-    tables = _as_list(config, root, file) if suffix_of(file) in (".txt", ".lst") else []
-    if not (tables and hits(tables[0].column("1", 1))):
+    is_list = suffix_of(file) in (".txt", ".lst")
+    tables = _as_list(config, root, file, ROWS_TRIED) if is_list else []
+    if tables and finder.find(tables[0].cells.iloc[0, 0], file.parent):
+        tables = _as_list(config, root, file)
+    else:
         tables = read_tables(root / file, wanted, config)
     for table in tables:
         if (header := naming(table)) and table.has_header and finder.find(header, file.parent):
             table = read_tables(root / file, wanted, config.model_copy(update={"header": False}))[0]
             header = naming(table)
+        if not header and (config.label_file or set(table.headers) & set(FILES[:-2])):
+            first = table.cells.iloc[0].tolist()[:5]
+            raise UserError(f"{root / file} names none of the images, as in {first}; mend it")
         if header:
             split = table.split or split_named(file.name) or split_of(file.parent)
             yield Listing(file, replace(table, name=file.as_posix(), split=split), header)
 
 
-def _as_list(config: DataConfig, root: Path, file: Path) -> list[Table]:
+def _as_list(config: DataConfig, root: Path, file: Path, most: int | None = None) -> list[Table]:
     """Lines of a name and what follows it, parted by spaces."""
-    lines = _lines(config, root / file)
+    lines = _lines(config, root / file, most)
     if lines.empty or "\t" in lines.iloc[0]:
         return []
     if file.name == NUMBERED and (flags := root / file.with_name(TRAINS)).exists():
@@ -115,8 +122,8 @@ def _as_list(config: DataConfig, root: Path, file: Path) -> list[Table]:
     return [replace(table, cells=table.cells.set_axis(lines.index))]
 
 
-def _lines(config: DataConfig, path: Path) -> pd.Series:
-    lines = pd.Series(read_text(path, config.encoding).split("\n"), dtype=object)
+def _lines(config: DataConfig, path: Path, most: int | None = None) -> pd.Series:
+    lines = pd.Series(read_text(path, config.encoding).split("\n", most or -1)[:most], dtype=object)
     lines.index += 1
     return lines[lines.str.match(r"\s*[^#\s]")]
 
