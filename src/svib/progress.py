@@ -22,12 +22,18 @@ def progress(label: str, total: float) -> Iterator[Advance]:
         desc=label,
         total=total,
         bar_format="{desc}: {percentage:3.0f}%|{bar:24}| {elapsed}<{remaining}",
-        mininterval=0.2 if sys.stderr.isatty() else 10,
+        mininterval=0.2,
         miniters=0,
         smoothing=0,
         delay=1,
     ) as bar:
-        yield lambda amount: bar.update(min(amount, total - bar.n))
+
+        def advance(amount: float) -> None:
+            # A log gets its first line as soon as a terminal would, and then few.
+            if bar.update(min(amount, total - bar.n)) and not sys.stderr.isatty():
+                bar.mininterval = 10
+
+        yield advance
 
 
 @contextmanager
