@@ -389,3 +389,27 @@ def test_quoted_cells_may_follow_a_space(tmp_path):
     assert ("train", "1", 'well, "no" 3') in contents(
         saved(tmp_path, "a.csv", delimited(rows, ", "))
     )
+
+
+def test_a_column_for_each_class_gives_the_labels(tmp_path):
+    rows = [(f"ISIC_{n}", float(n % 2), 1.0 - n % 2) for n in range(8)]
+    for name, *_ in rows:
+        picture(tmp_path / f"set/input/{name}.jpg")
+    saved(tmp_path, "set/GroundTruth.csv", delimited([("image", "MEL", "NV"), *rows], ","))
+    assert ("train", "mel", "ISIC_3.jpg") in contents(tmp_path / "set", by_name=True)
+    path = saved(tmp_path, "a.csv", delimited([("text", "rude", "vile"), *rows, ("x", 1, 1)], ","))
+    assert "row 10 has no one 1 among 'rude', 'vile', and multi-label" in refusal(path)
+
+
+def test_batches_of_images_do_not_pass_for_classes(tmp_path):
+    files = [
+        f"batch{n % 2}/{name}.png"
+        for n, name in enumerate(["1", "2", "01", "3", "A", "4", "a", "5"])
+    ]
+    for file in files:
+        picture(tmp_path / file)
+    assert "may only share the files out" in refusal(tmp_path)
+    rows = [("name", "grade"), *((file[7:], n // 4) for n, file in enumerate(files))]
+    saved(tmp_path, "grades.csv", delimited(rows, ","))
+    expected = sorted(("train", str(grade), name) for name, grade in rows[1:])
+    assert contents(tmp_path, by_name=True) == expected

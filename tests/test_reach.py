@@ -13,6 +13,7 @@ from project import edit_params, run
 import svib
 from svib.analysis.caveats import of_texts
 from svib.analysis.outcomes import outcomes, worst_cases
+from svib.attacks.probe import unbounded_attack
 from svib.attacks.text.deepwordbug import typos
 from svib.attacks.text.words import Words, characters
 from svib.cli import main
@@ -107,6 +108,14 @@ def test_only_one_text_of_a_pair_is_changed_and_the_model_reads_both(text_panel,
             texts([joined(*p) for p in pairs], [1, 0, 1, 0]),
         )
         assert list(ours["text"].dropna()) == list(tried["text"])
+
+
+def test_the_probe_changes_both_texts_of_a_pair(text_panel):
+    """The first alone decides here, so the second could not break it."""
+    pairs = texts([joined(text, "it is") for text in ENGLISH], [1, 0, 1, 0])
+    records = attacked(unbounded_attack(pairs), text_panel, pairs).dropna(subset="text")
+    assert records["text"].str.endswith("\nit is").all()
+    assert (records["prediction"] != records["label"]).mean() > 0.5
 
 
 def test_figures_show_a_name_in_a_font_that_has_it_or_in_latin_letters(monkeypatch, recwarn):

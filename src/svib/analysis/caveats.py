@@ -64,8 +64,10 @@ def of_texts(records: pd.DataFrame) -> list[str]:
             f"There is no finding from {', '.join(idle)}, for want of texts to change. Synonyms "
             "are English; deepwordbug acts on any script."
         )
-    sides = tested["side"].dropna()
-    return notes + [f"The attacks change the {side} text of each pair." for side in sides[:1]]
+    for side in tested["side"].dropna()[:1]:
+        changed = "both texts" if side == "both" else f"the {side} text"
+        notes.append(f"The attacks change {changed} of each pair.")
+    return notes
 
 
 def of_groups(tested: pd.DataFrame, groups: pd.Series | None) -> list[str]:

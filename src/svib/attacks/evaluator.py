@@ -18,6 +18,7 @@ from svib.backbones.base import encode, raw_inputs
 from svib.classifier import Panel
 from svib.config.attacks import AttackConfig, ImageAttackConfig
 from svib.data.examples import Examples, by_turns
+from svib.data.pairs import in_lines
 from svib.errors import UserError
 from svib.precision import computing_in
 from svib.progress import progress
@@ -174,7 +175,7 @@ def _describe(proposal: Proposal[Any], attacked: Examples, config: AttackConfig)
     if proposal.clean_gradient is not None:
         found["clean_gradient"] = proposal.clean_gradient.numpy()
     if attacked.is_text:
-        found["text"] = np.array(proposal.inputs, object)
+        found["text"] = np.array([*map(in_lines, proposal.inputs)], object)
         found["words_changed"] = np.array([*map(share_changed, attacked.values, proposal.inputs)])
     return found
 

@@ -36,7 +36,8 @@ class View:
 
     def whole(self, rows: Any, inputs: Any) -> Any:
         """What the model reads, with `inputs` in the place of those `rows` of `examples`."""
-        if isinstance(inputs, list) and any(JOINT in text for text in inputs):
+        joints = int(bool(self.pairs) and self._side == "both")
+        if isinstance(inputs, list) and any(text.count(JOINT) != joints for text in inputs):
             raise UserError("an attack proposed a text with U+FDD0, which is no character; mend it")
         if not self.pairs:
             return inputs

@@ -16,6 +16,7 @@ from svib.config.attacks import (
     PwwsConfig,
     TextAttackConfig,
     TorchattacksConfig,
+    WordSearchConfig,
 )
 from svib.config.section import (
     NAME,
@@ -88,6 +89,8 @@ def check_attacks(attacks: Attacks, inputs: str, classes: int | None) -> None:
                 raise BadKey(f"{key}.{shared}", f"does not apply to {inputs}; remove it")
             if getattr(attack, shared) != (first := getattr(next(iter(attacks.values())), shared)):
                 raise BadKey(f"{key}.{shared}", f"should be {first}, as in the task's first attack")
+        if attack.side == "both" and not isinstance(attack, WordSearchConfig):
+            raise BadKey(f"{key}.side", "may be both for deepwordbug and pwws alone; choose one")
         if classes and (attack.target_class() or 0) >= classes:
             raise BadKey(f"{key}.target", f"should be a class from 0 to {classes - 1}")
 

@@ -39,8 +39,8 @@ class AttackConfig(Section):
     examples: CountOrAll
     heads: Literal["all", "selected"]
     precision: Precision = "float32"
-    # Of a pair of texts, the one that is changed.
-    side: Literal["first", "second"] = "second"
+    # Of a pair of texts, what is changed.
+    side: Literal["first", "second", "both"] = "second"
     # Of distances between features: their own, or each column's standard deviation.
     unit: Literal["own", "std"] = "own"
 

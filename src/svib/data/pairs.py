@@ -16,13 +16,18 @@ def sides(text: str) -> list[str]:
 
 
 def side_of(text: str, side: str) -> str:
-    """`first` or `second`. A single text is both."""
-    return sides(text)[0 if side == "first" else -1]
+    """`first`, `second` or `both`. A single text is each of them."""
+    return text if side == "both" else sides(text)[0 if side == "first" else -1]
 
 
 def in_place_of(text: str, side: str) -> Callable[[str], str]:
     """A function that gives `text` with another text as that side."""
-    first, joint, second = text.partition(JOINT)
+    first, joint, second = ("" if side == "both" else text).partition(JOINT)
     if side == "first" or not joint:
         return lambda other: other + joint + second
     return lambda other: first + joint + other
+
+
+def in_lines(text: str) -> str:
+    """For people to read."""
+    return text.replace(JOINT, "\n")

@@ -6,7 +6,7 @@ import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
 from svib.attacks.text.words import Words
-from svib.data.pairs import sides
+from svib.data.pairs import JOINT, in_lines, side_of
 from svib.heads.objectives import objective_label
 from svib.report.markup import Cell, Span, Table
 
@@ -18,16 +18,17 @@ MOST_SHOWN = 300
 def texts_table(clean: str, records: pd.DataFrame, classes: Sequence[str]) -> Table:
     """`records` are of one attack on `clean`."""
     first = records.iloc[0]
-    texts = sides(clean)
-    clean = texts.pop(-(len(texts) > 1 and first["side"] == "second"))
+    side = first["side"] if JOINT in clean else "both"
+    others = [] if side == "both" else [side_of(clean, "first" if side == "second" else "second")]
+    clean = in_lines(side_of(clean, side))
     rows: list[list[Cell]] = [
         [objective_label(record.objective), classes[record.prediction], marked(clean, record.text)]
         for record in records.itertuples()
     ]
     caption = f"{first['attack']} on a text labelled {classes[first['label']]}."
-    for other in texts:
+    for other in others:
         short = other[:MOST_SHOWN] + " …" * (len(other) > MOST_SHOWN)
-        caption += f" It is the {first['side']} of a pair, and the other stays: {short}"
+        caption += f" It is the {side} of a pair, and the other stays: {short}"
     return Table(caption, ["objective", "prediction", "text"], rows, labels=3, prose=True)
 
 

@@ -9,15 +9,15 @@ import pandas as pd
 from svib.config.data import DataConfig
 from svib.data.corpus import Skipped
 from svib.data.labels import coded, folded, split_named
-from svib.data.own.columns import label_column, unread, usual_labels
+from svib.data.notes import some
+from svib.data.own.columns import label_column, unread, usual_labels, with_one_hot
+from svib.data.own.levels import BATCH
 from svib.data.own.listings import TRAINS, Finder, Listing, listings
 from svib.data.own.rows import SPLIT_COLUMNS, Rows
 from svib.data.tables import SUFFIXES, suffix_of
 from svib.errors import UserError
 
 CHOOSE = "name the ones to read in --label-file or data.label_file"
-# Folders that only share the files out.
-BATCH = re.compile(r"(?i).*(batch|part|chunk|shard|fold|images?|disk)[ _-]?\d+")
 MAIN = re.compile("(?i)metadata|label|annotation")
 
 
@@ -29,7 +29,8 @@ class Annotations:
         self, config: DataConfig, root: Path, files: Sequence[Path], images: pd.DataFrame
     ) -> None:
         self._config, self._root, self._images = config, root, images
-        self._has_classes = images["label"].nunique() > 1
+        names = images["label"].dropna().unique()
+        self._has_classes = len(names) > 1 and not all(map(BATCH.fullmatch, names))
         self._finder = Finder(list(images.index), images["split"].dropna().to_dict())
         self.collected = Rows(config.model_copy(update={"group": None}))
         self.columns: dict[str, str] = {}
@@ -77,9 +78,17 @@ class Annotations:
     def _of(self, listing: Listing) -> pd.DataFrame:
         """Its rows by image, if it gives labels, splits or groups."""
         table, config = listing.table, self._config
+        if not self._has_classes:
+            listing = listing._replace(
+                table=(table := with_one_hot(config, table, [listing.header]))
+            )
         label, rows = self._label(listing), self.collected
         group = table.header(config.group) if config.group else None
         found = rows.of(table, label) if label else pd.DataFrame({"split": rows.splits(table)})
+        others = [h for h in table.headers if h not in (listing.header, group, *rows.read)]
+        if others and not label and self._has_classes and table.has_header and not config.level:
+            remark = f"The folders are the classes; --label would take a column: {some(others)}."
+            self.remarks.append(remark)
         if not (label or group or found["split"].notna().any()):
             return found[:0]
         if group:
@@ -173,11 +182,12 @@ class Annotations:
         table, keys = listed["table"].iloc[0], both.map(folded)
         differing = both[keys["folder"] != keys["said"]]
         is_related = keys["folder"].isin(keys["said"]).any()
-        is_plain = listed["is_declared"].any() or both["folder"].str.fullmatch(BATCH).all()
+        are_batches = both["folder"].str.fullmatch(BATCH).all()
+        is_plain = listed["is_declared"].any() or are_batches
         is_renaming = both["said"].is_unique and both["folder"].is_unique
         if both["folder"].nunique() > 1 and is_renaming and (differing.empty or not is_related):
             names = dict(both.to_numpy())
-            if is_plain and not both["said"].str.fullmatch(r"[-\d.]+").all():
+            if are_batches or (is_plain and not both["said"].str.fullmatch(r"[-\d.]+").all()):
                 self.order = [
                     names[folder]
                     for folder in coded(both["folder"], (), [names]).classes

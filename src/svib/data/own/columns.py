@@ -1,11 +1,14 @@
 """Which columns of a table hold the texts and the labels."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
+import pandas as pd
 import regex
 
 from svib.config.data import DataConfig
 from svib.data.corpus import Skipped
+from svib.data.notes import some
 from svib.data.tables import Columns, Table, lacking, plain
 from svib.errors import UserError
 
@@ -41,6 +44,7 @@ PAIRS = (
 GROUPS = regex.compile(r"(group|patient|subject|author|speaker|user|lesion)([ _]?id)?")
 # Two words, or a stretch of a script without spaces.
 PROSE = regex.compile(r"[\p{L}\p{M}]\S*\s+\S*[\p{L}\d]|\d\s+\p{L}|[\p{lb=ID}\p{lb=SA}\p{lb=CJ}]{4}")
+FLAGS = ("0", "1", "0.0", "1.0")
 ROWS_TRIED = 1000
 
 
@@ -90,6 +94,21 @@ def usual_labels(table: Table, taken: Collection[str] = ()) -> list[str]:
     if both := [header for header in named if header in typed]:
         named = [header for header in named if header in both or header not in VAGUE]
     return named + typed if not both and set(named) <= set(VAGUE) else named
+
+
+def with_one_hot(config: DataConfig, table: Table, taken: Collection[str] = ()) -> Table:
+    """Where no column has the labels and several have only 0 and 1, those as one column `label`."""
+    if config.label or not table.has_header or usual_labels(table, taken):
+        return table
+    cells = {h: table.column(h) for h in table.headers if h not in (*taken, config.group)}
+    flags = pd.DataFrame({h: own for h, own in cells.items() if own.isin(FLAGS).all()})
+    if flags.shape[1] < 2:
+        return table
+    is_set = flags.isin(FLAGS[1::2])
+    problem = f"has no one 1 among {some(list(flags))}, and multi-label data is not supported"
+    table.refuse(is_set.sum(axis=1) != 1, problem, "name one of them in --label or data.label")
+    others = table.cells.drop(columns=list(flags))
+    return replace(table, cells=others.assign(label=is_set.idxmax(axis=1)))
 
 
 def given_column(table: Table, given: str, role: str) -> str:

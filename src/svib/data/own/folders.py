@@ -13,7 +13,7 @@ from svib.data.corpus import Corpus, Skipped
 from svib.data.labels import folded, split_named
 from svib.data.own.annotations import Annotations
 from svib.data.own.assembly import assembled, checked_texts, of_photos
-from svib.data.own.levels import IMAGES, Levels, inner_names, levels
+from svib.data.own.levels import BATCH, IMAGES, Levels, inner_names, levels
 from svib.data.own.rows import UNLABELLED
 from svib.data.pictures import is_photo
 from svib.data.places import check_name, read_text
@@ -126,6 +126,11 @@ class Folder:
                 f"each folder in {self._root} holds {', '.join(sorted(shared)[:3])}, so either "
                 f"level may be the classes; add {cure} for the inner one, or --level 1 for the "
                 "outer one"
+            )
+        if len(inner) > 1 and all(map(BATCH.fullmatch, inner)):
+            raise UserError(
+                f"folders such as {min(inner)} in {self._root} may only share the files out; give "
+                "their labels in a metadata.csv, or add --level 1 if they are the classes"
             )
         for name in inner if len(inner) > 1 else ():
             if name.lower() in IMAGES or (split_named(name) and len(inner[name]) > 1):

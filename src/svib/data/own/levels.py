@@ -12,6 +12,8 @@ IMAGES = ("images", "image", "imgs", "img", "jpegimages")
 CONTAINERS = (*IMAGES, "data", "files", "photos", "pictures")
 # Beside a folder of images, these hold pictures about them.
 MASKS = re.compile(r"(?i).*(mask|annotation|segmentation|trimap|ground.?truth).*|labels?")
+# Folders that only share the files out.
+BATCH = re.compile(r"(?i)(.*[ _-])?(batch|part|chunk|shard|fold|images?|disk)[ _-]?\d+")
 UNLABELLED = ("unsup", "unsupervised", "unlabeled", "unlabelled")
 
 Trails = dict[Path, tuple[str, ...]]

@@ -61,9 +61,12 @@ class Finder:
             return found
 
         def merit(image: Path) -> tuple[bool, ...]:
+            path = f"/{image.as_posix()}"
+            is_exact = path.endswith((f"/{name}", f"/{name}{image.suffix}"))
             is_whole = len(image.parts) == len(parts)
             is_named = name.lower().endswith(image.suffix.lower())
-            return is_named, is_whole, self._splits.get(image, "train") == (split or "train")
+            is_of_split = self._splits.get(image, "train") == (split or "train")
+            return is_named, is_whole, is_of_split, is_exact
 
         best = max(map(merit, found))
         return [image for image in found if merit(image) == best]

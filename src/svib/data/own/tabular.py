@@ -11,7 +11,14 @@ from svib.config.data import DataConfig
 from svib.data.corpus import Corpus, Skipped
 from svib.data.notes import some
 from svib.data.own.assembly import assembled, checked_texts
-from svib.data.own.columns import label_column, text_columns, unread, usual_labels, wanted_columns
+from svib.data.own.columns import (
+    label_column,
+    text_columns,
+    unread,
+    usual_labels,
+    wanted_columns,
+    with_one_hot,
+)
 from svib.data.own.rows import Rows
 from svib.data.pairs import JOINT
 from svib.data.tables import Table, read_tables
@@ -38,6 +45,7 @@ def read(config: DataConfig, root: Path, files: dict[Path, str | None]) -> Corpu
 
 def of_tables(config: DataConfig, tables: Sequence[Table]) -> Corpus:
     rows, parts, skipped, remarks = Rows(config), {}, list[Skipped](), list[str]()
+    tables = [with_one_hot(config, table) for table in tables]
     first, *_ = ordered = training_first(tables)
     texts = text_columns(config, first)
     label = label_column(config, first, texts)
