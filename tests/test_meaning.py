@@ -68,6 +68,8 @@ def test_quotation_marks_that_could_be_either_are_asked_about(tmp_path):
         ),
         *(["a", "b", f"a{between}b"] for between in (",", ", ", ";", "|", " ", "/", "+")),
         ["a,b", "b,c", "a,c"],
+        ["a", "a|b", "a|c"],
+        ["0", "1", "1,0"],
         ["wet warm", "warm wet"],
     ],
     ids=str,
@@ -413,3 +415,43 @@ def test_batches_of_images_do_not_pass_for_classes(tmp_path):
     saved(tmp_path, "grades.csv", delimited(rows, ","))
     expected = sorted(("train", str(grade), name) for name, grade in rows[1:])
     assert contents(tmp_path, by_name=True) == expected
+
+
+def test_a_first_row_that_may_be_either_is_asked_about(tmp_path):
+    rows = [("rare", "the first"), *((n % 2, f"note {n}") for n in range(8))]
+    path, columns = saved(tmp_path, "a.tsv", delimited(rows)), {"label": 1, "text": 2}
+    assert "add --header or --no-header" in refusal(path, "--label", "1", "--text", "2")
+    assert [len(contents(path, header=header, **columns)) for header in (True, False)] == [8, 9]
+
+
+def test_json_may_be_one_object(tmp_path):
+    table = pd.read_csv(clean := table_with(tmp_path, [0, 1]))
+    wrapped = json.dumps({"version": 1, "data": table.to_dict("records")}, indent=1)
+    for content in (table.to_json(), json.dumps(table.to_dict("list")), wrapped):
+        assert contents(saved(tmp_path, "b.json", content)) == contents(clean)
+
+
+@pytest.mark.parametrize("form", ["map", "label first", "header"])
+def test_other_lists_of_labels(tmp_path, form):
+    labels = {f"shots/p{n}.jpg": n % 2 for n in range(6)}
+    for file in labels:
+        picture(tmp_path / file)
+    rows = [pair[::-1] for pair in labels.items()] if form == "label first" else labels.items()
+    if form == "map":
+        saved(tmp_path, "truth.json", json.dumps(labels, indent=1))
+    else:
+        saved(tmp_path, "truth.txt", "image label\n" * (form == "header") + delimited(rows, " "))
+    expected = sorted(("train", str(label), file[6:]) for file, label in labels.items())
+    assert contents(tmp_path, by_name=True) == expected
+
+
+def test_a_column_of_metadata_that_may_be_the_label_is_asked_about(tmp_path):
+    rows = [(f"{'xy'[n // 6]}/{n}.jpg", f"caption {n}", n // 6, n % 2) for n in range(12)]
+    for file, *_ in rows:
+        picture(tmp_path / file)
+    rows.insert(0, ("file_name", "caption", "site", "grade"))
+    saved(tmp_path, "metadata.csv", delimited((row[:3] for row in rows), ","))
+    assert list(inspected(tmp_path)["classes"]) == ["x", "y"]
+    saved(tmp_path, "metadata.csv", delimited(rows, ","))
+    assert "may be the folders, or grade in metadata.csv" in refusal(tmp_path)
+    assert list(inspected(tmp_path, "--label", "grade")["classes"]) == ["0", "1"]

@@ -122,10 +122,12 @@ def _write(folder: Path, files: dict[str, str]) -> list[str]:
             (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
             if not (path.exists() or path.is_symlink()):
                 with path.open("xb") as file:
+                    written.append(name)
                     file.write(text.encode())
-                written.append(name)
-    except (PermissionError, FileExistsError, NotADirectoryError) as error:
-        raise UserError(f"cannot write the project ({error}); name another folder") from None
+    except OSError as error:
+        for name in written:  # Half a project would be in the way of the next try.
+            (folder / name).unlink()
+        raise UserError(f"cannot write the project ({error}); name another folder") from error
     return written
 
 

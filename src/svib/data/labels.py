@@ -100,9 +100,10 @@ def listed(labels: Collection[str]) -> str | None:
         inside = LIST.fullmatch(label.strip())
         if inside and not re.fullmatch(ONE, inside[1]):
             return label
-    known = set(map(folded, labels))
+    written = {label: " ".join(label.casefold().split()) for label in labels}
+    known = set(written.values())
     for separator in (r"\s*[,;|]\s*", r"\s*(?:[/+&]|\band\b)\s*", r"\s+"):
-        parts = {label: re.split(separator, folded(label)) for label in labels}
+        parts = {label: re.split(separator, written[label]) for label in labels}
         lists = {label: own for label, own in parts.items() if len(set(own)) > 1}
         uses = Counter(part for own in parts.values() for part in set(own))
         orders = Counter(own for own, _ in {(frozenset(o), tuple(o)) for o in lists.values()})
@@ -112,6 +113,9 @@ def listed(labels: Collection[str]) -> str | None:
         )
         for label, own in lists.items():
             is_shared = is_free and all(uses[part] > 1 for part in own)
+            is_shared |= (
+                "," in separator and not known.isdisjoint(own) and spelled(label) == label.strip()
+            )
             if known.issuperset(own) or orders[frozenset(own)] > 1 or is_shared:
                 return label
     return None

@@ -1,5 +1,7 @@
 """A CSV, TSV, JSON, Parquet or Excel file as columns of text."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -31,7 +33,8 @@ USUAL_FORM = DataConfig(source="")
 @dataclass(frozen=True, eq=False)
 class Table:
     """`cells` has no empty row. Its index counts the file's rows from 1, and its headers are in
-    lower case, or are numbers from 1. `classes` has the names that the file gives to a column's
+    lower case, or are numbers from 1. `is_guessed` says that nothing showed the first row to be a
+    header. `classes` has the names that the file gives to a column's
     numbers. `place` is the table in messages, and `name` in notes."""
 
     place: str
@@ -39,6 +42,7 @@ class Table:
     cells: pd.DataFrame
     split: str | None = None
     has_header: bool = True
+    is_guessed: bool = False
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
 
@@ -124,11 +128,28 @@ def _read(path: Path, naming: Naming, form: DataConfig) -> list[Table]:
         return [with_header(place, path.name, pd.read_parquet(path))]
     content = read_utf8(path, form.encoding)
     if suffix in JSON:
-        lines = not content[:1000].lstrip().startswith(b"[")
-        cells = pd.read_json(BytesIO(content), lines=lines, dtype=False)
-        return [with_header(place, path.name, cells)]
+        return [_of_json(path, content, naming)]
     cells, remarks = read_delimited(path, content, naming, form.quotes)
     return [_headed(Table(place, path.name, cells, remarks=tuple(remarks)), naming, form.header)]
+
+
+def _of_json(path: Path, content: bytes, naming: Naming) -> Table:
+    """Records, in a list or a line each. Or one object: of columns, of one list of records, or
+    with a label for each name."""
+    lines = not content[:1000].lstrip().startswith(b"[")
+    if not lines or suffix_of(path) != ".json" or re.match(rb"\s*\{.*\}\s*\n\s*\{", content):
+        cells = pd.read_json(BytesIO(content), lines=lines, dtype=False)
+        return with_header(str(path), path.name, cells)
+    whole = json.loads(content)
+    if not any(isinstance(value, list | dict) for value in whole.values()):
+        cells = pd.DataFrame(whole.items(), columns=["1", "2"])
+        return with_header(str(path), path.name, cells, has_header=False)
+    lists = [value for value in whole.values() if isinstance(value, list)]
+    if not naming(list(whole)) and len(lists) != 1:
+        raise ValueError("it is no list of records")
+    return with_header(
+        str(path), path.name, pd.DataFrame(whole if naming(list(whole)) else lists[0])
+    )
 
 
 def _sheets(path: Path, naming: Naming, form: DataConfig) -> list[Table]:
@@ -156,11 +177,13 @@ def _headed(table: Table, naming: Naming, has_header: bool | None) -> Table:
     same = cells.eq(cells.iloc[0])
     repeats = same.all(axis=1)
     recurring = same[~repeats].any()
+    is_guessed = False
     if has_header is None:
         named = naming([cell for cell, again in zip(first, recurring, strict=True) if not again])
         counts = [cell for cell in first if cell] == [*map(str, range(sum(map(bool, first))))]
         is_data = any(cell and again for cell, again in zip(first, recurring, strict=True))
         has_header = bool(named or naming(first) == 1 or counts or not is_data)
+        is_guessed = has_header and not (naming(first) or counts)
     if not has_header:
         first = [""] * len(first)
         remarks.append(f"{table.name!r} is read without a header (see --header).")
@@ -170,7 +193,9 @@ def _headed(table: Table, naming: Naming, has_header: bool | None) -> Table:
         remarks.append(f"{table.name!r} is read from row {cells.index[0]} on.")
     headers = [name or str(number) for number, name in enumerate(first, 1)]
     cells = (cells[~repeats] if has_header else cells).set_axis(headers, axis=1)
-    return replace(table, cells=cells, has_header=has_header, remarks=tuple(remarks))
+    return replace(
+        table, cells=cells, has_header=has_header, is_guessed=is_guessed, remarks=tuple(remarks)
+    )
 
 
 def _share_named(wanted: Columns, row: Sequence[str]) -> float:

@@ -23,7 +23,8 @@ MAIN = re.compile("(?i)metadata|label|annotation")
 
 class Annotations:
     """`images` has the `label` and `split` that its folders give each image, by its path. `rows`
-    is the same once the listings have had their say."""
+    is the same once the listings have had their say. `rivals` are the columns that may be labels
+    too, where the folders were taken."""
 
     def __init__(
         self, config: DataConfig, root: Path, files: Sequence[Path], images: pd.DataFrame
@@ -38,6 +39,7 @@ class Annotations:
         self.remarks: list[str] = []
         self.faults: list[UserError] = []
         self.order: list[str] = []
+        self.rivals: list[str] = []
         found = sorted(
             self._listings(files), key=lambda own: own.table.split not in ("train", None)
         )
@@ -70,7 +72,7 @@ class Annotations:
     def _chosen(self, files: Sequence[Path]) -> list[Path]:
         chosen = []
         for pattern in self._config.label_file or ():
-            if not (fitting := [file for file in files if file.match(pattern)]):
+            if not (fitting := [file for file in files if pattern and file.match(pattern)]):
                 raise UserError(f"{self._root} holds no {pattern}; give its path from there")
             chosen += fitting
         return chosen
@@ -89,6 +91,7 @@ class Annotations:
         if others and not label and self._has_classes and table.has_header and not config.level:
             remark = f"The folders are the classes; --label would take a column: {some(others)}."
             self.remarks.append(remark)
+            self.rivals += [f"{h} in {table.name}" for h in others if self._is_rival(listing, h)]
         if not (label or group or found["split"].notna().any()):
             return found[:0]
         if group:
@@ -120,6 +123,16 @@ class Annotations:
         found = found.assign(table=table.name, is_declared=is_declared)[is_there]
         return found.set_axis(pd.Index([own[0] for own in images[is_there]], dtype=object))
 
+    def _is_rival(self, listing: Listing, header: str) -> bool:
+        """Whether a column of an unusual name may hold other classes than the folders do."""
+        names, cells = (listing.table.column(h) for h in (listing.header, header))
+        if not MAIN.search(listing.file.stem) or not 1 < cells.nunique() <= len(cells) // 3:
+            return False
+        found = (self._finder.find(name, listing.file.parent) for name in names.fillna(""))
+        folders = self._images["label"].to_dict()
+        pairs = {(folders[own[0]], cell) for own, cell in zip(found, cells, strict=True) if own}
+        return len(pairs) > len({folder for folder, _ in pairs})
+
     def _label(self, listing: Listing) -> str | None:
         """With folders of classes, only a column that is plainly one."""
         table, config = listing.table, self._config
@@ -137,7 +150,9 @@ class Annotations:
             return label_column(config, table, taken)
         repeating = [h for h in others if table.column(h).duplicated().any()]
         named = [h for h in others if table.column(h).str.contains(r"[^-\d.\s]").any()]
-        if not table.has_header and (len(others) == 1 or named == others[:1]):
+        # Captions and numbers of files do not recur.
+        is_varied = self._has_classes and not is_test and others[0] not in repeating
+        if not table.has_header and (len(others) == 1 or named == others[:1]) and not is_varied:
             return others[0]
         if self._has_classes or (is_test and table.has_header):
             return None

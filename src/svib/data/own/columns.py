@@ -25,7 +25,7 @@ LABELS = (
     (
         *("gold_label", "is_duplicate", "class index", "class_id", "classid", "class_name"),
         *("label_name", "label_text", "polarity", "emotion", "breed", "species", "diagnosis"),
-        *("dx", "quality"),
+        *("dx", "quality", "answer"),
     ),
 )
 # These often describe an example without being its label.
@@ -75,6 +75,10 @@ def text_columns(config: DataConfig, table: Table) -> list[str]:
     return [_one(table, "text", _fitting(table, TEXTS))]
 
 
+def has_texts(table: Table, like: Collection[str]) -> bool:
+    return bool(set(like) <= set(table.headers) or _fitting(table, TEXTS))
+
+
 def label_column(config: DataConfig, table: Table, taken: Collection[str] = ()) -> str:
     """`taken` are the columns that hold something else."""
     if config.label:
@@ -112,6 +116,9 @@ def with_one_hot(config: DataConfig, table: Table, taken: Collection[str] = ()) 
 
 
 def given_column(table: Table, given: str, role: str) -> str:
+    if table.is_guessed and plain(given) not in table.headers and table.header(given):
+        first = some(table.headers)
+        raise UserError(f"{table.place} starts with {first}; add --header or --no-header")
     if header := table.header(given):
         return header
     if not table.has_header:
@@ -153,7 +160,8 @@ def _one(table: Table, role: str, fitting: list[str]) -> str:
     raise UserError(
         f"{problem}; name the one with the {role}s in --{role} or data.{role}"
         + ", or the two of a pair" * (role == "text")
-        + ". If that row is no header, add --no-header and name columns by number" * (not fitting)
+        + ". If that row is no header, add --no-header and count columns" * table.is_guessed
+        + ". For a table of images, give its folder" * (role == "text" and not fitting)
     )
 
 

@@ -127,6 +127,11 @@ class Folder:
                 f"level may be the classes; add {cure} for the inner one, or --level 1 for the "
                 "outer one"
             )
+        if self.listed and self.listed.rivals:
+            raise UserError(
+                f"the classes in {self._root} may be the folders, or {self.listed.rivals[0]}; add "
+                "--level 1 for the folders, or name the column in --label"
+            )
         if len(inner) > 1 and all(map(BATCH.fullmatch, inner)):
             raise UserError(
                 f"folders such as {min(inner)} in {self._root} may only share the files out; give "

@@ -15,7 +15,7 @@ from svib.data.labels import split_named, split_of
 from svib.data.own.columns import wanted_columns
 from svib.data.pictures import SUFFIXES
 from svib.data.places import read_text
-from svib.data.tables import Table, read_tables, suffix_of, with_header
+from svib.data.tables import Table, plain, read_tables, suffix_of, with_header
 from svib.errors import UserError
 
 FILES = (
@@ -24,7 +24,7 @@ FILES = (
 )
 EXTENSION = "|".join(map(re.escape, SUFFIXES))
 # A name may hold spaces if its extension ends it.
-LINE = rf"(?i)^\s*(.+?(?:{EXTENSION})(?!\S)|\S+)\s*(.*?)\s*$"
+LINE = rf"(?i)^\s*((?!\d+\s).+?(?:{EXTENSION})(?!\S)|\S+)\s*(.*?)\s*$"
 ROWS_TRIED = 200
 # As CUB-200 and NABirds have them: a number for each file, and for each number 1 if it trains.
 NUMBERED, TRAINS = "images.txt", "train_test_split.txt"
@@ -88,8 +88,11 @@ def listings(config: DataConfig, root: Path, file: Path, finder: Finder) -> Iter
     wanted = {"file": FILES, "label": wanted_columns(config)["label"]}
     is_list = suffix_of(file) in (".txt", ".lst")
     tables = _as_list(config, root, file, ROWS_TRIED) if is_list else []
-    if tables and finder.find(tables[0].cells.iloc[0, 0], file.parent):
+    if tables and any(hits(tables[0].column(header, 2)) for header in tables[0].headers):
         tables = _as_list(config, root, file)
+        if not hits((cells := tables[0].cells).iloc[0]):
+            headed = cells[1:].set_axis(map(plain, cells.iloc[0]), axis=1)
+            tables = [replace(tables[0], cells=headed, has_header=True)]
     else:
         tables = read_tables(root / file, wanted, config)
     for table in tables:
@@ -105,7 +108,7 @@ def listings(config: DataConfig, root: Path, file: Path, finder: Finder) -> Iter
 
 
 def _as_list(config: DataConfig, root: Path, file: Path, most: int | None = None) -> list[Table]:
-    """Lines of a name and what follows it, parted by spaces."""
+    """Lines of a name and its label or numbers, parted by spaces."""
     lines = _lines(config, root / file, most)
     if lines.empty or "\t" in lines.iloc[0]:
         return []

@@ -61,8 +61,9 @@ class Roles:
         listed = self.names.get(("classes", split)) or self.names.get(("classes", "train"))
         if listed and "label" in cells:
             names = self._arrays[listed].astype(str).tolist()
-            if cells["label"].isin(names).all():  # They then only give the order.
-                cells["label"] = cells["label"].map(names.index)
+            is_coded = cells["label"].isin(range(len(names))).all()
+            if not is_coded and cells["label"].astype(str).isin(names).all():
+                cells["label"] = cells["label"].astype(str).map(names.index)  # For their order.
             if pd.api.types.is_numeric_dtype(cells["label"]):
                 cells["label"], classes = cells["label"] * 1, {"label": names}
         place = f"{path}, {self.names.get(('y', split), x)}"
@@ -111,7 +112,12 @@ def _column(array: NDArray[Any], where: str) -> NDArray[Any]:
     """One value for each example, from a column or from one-hot rows too."""
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
-    elif array.ndim == 2 and array.dtype.kind in "buif" and np.isin(array, (0, 1)).all():
+    elif (
+        array.ndim == 2
+        and array.size
+        and array.dtype.kind in "buif"
+        and np.isin(array, (0, 1)).all()
+    ):
         if (counts := array.sum(1)).max(initial=0) > 1:
             raise UserError(
                 f"{where}[{counts.argmax()}] has several labels, and multi-label data is not "

@@ -104,7 +104,7 @@ class Rows:
             return cells if self.config.exact_labels else _single(table, cells)
         if (wrong := numbers.notna() & ~numbers.isin(names)).any():
             value = numbers[wrong.idxmax()]
-            found = f"has the {label} {value}, which is none of the {len(names)} classes"
+            found = f"has the {label} {value}, which is none of the {len(names)} classes from {next(iter(names))} on"
             table.refuse(wrong, found, f"mend it, or leave such rows out with --skip-label={value}")
         return numbers.map(names).astype("string")
 

@@ -12,6 +12,7 @@ from svib.data.corpus import Corpus, Skipped
 from svib.data.notes import some
 from svib.data.own.assembly import assembled, checked_texts
 from svib.data.own.columns import (
+    has_texts,
     label_column,
     text_columns,
     unread,
@@ -32,8 +33,8 @@ def read(config: DataConfig, root: Path, files: dict[Path, str | None]) -> Corpu
         tables = read_tables(root / file, wanted, config)
         first = next(iter(found.values()), tables)[0]
         # In a small test table no label may recur, which would pass for a header.
-        is_alike = tables[0].cells.shape[1] == first.cells.shape[1] and tables[0].has_header
-        if is_alike and not first.has_header and not usual_labels(tables[0]):
+        is_alike = tables[0].cells.shape[1] == first.cells.shape[1] and tables[0].is_guessed
+        if is_alike and not first.has_header:
             tables = read_tables(root / file, wanted, config.model_copy(update={"header": False}))
         if len(tables) == 1:
             tables = [replace(tables[0], name=file.as_posix())]
@@ -49,7 +50,11 @@ def of_tables(config: DataConfig, tables: Sequence[Table]) -> Corpus:
     first, *_ = ordered = training_first(tables)
     texts = text_columns(config, first)
     label = label_column(config, first, texts)
+    splits = [table.split for table in tables]
     for table in ordered:
+        if table.has_header and not has_texts(table, texts) and splits.count(table.split) > 1:
+            skipped.append(Skipped(table.name, "a table without texts"))
+            continue
         own_label = label_like(config, table, first, label)
         if (part := rows.of(table, own_label)).empty:
             continue
