@@ -1,4 +1,9 @@
 import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +27,32 @@ def pytest_configure():
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
     open_device("cpu")
+
+
+@pytest.fixture(scope="session")
+def warm_folder():
+    """It holds the `python` of warm.py. Its path is short, as a socket's must be."""
+    with tempfile.TemporaryDirectory() as folder:
+        script, address = str(Path(__file__).with_name("warm.py")), f"{folder}/socket"
+        cold, client = shlex.quote(sys.executable), shlex.join(["-S", script, address])
+        shim = f'case $1 in stages/*) exec {cold} {client} "$@";; esac; exec {cold} "$@"'
+        Path(folder, "python").write_text(f"#!/bin/sh\n{shim}\n")
+        Path(folder, "python").chmod(0o755)
+        command = [sys.executable, "-u", script, "serve", address]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+            server.stdout.readline()
+            yield folder
+            server.kill()
+
+
+@pytest.fixture(scope="module")
+def warm(warm_folder):
+    """The module's stages start at once. Those of test_pipeline.py's first run start as usual."""
+    import project
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(project, "PATH", f"{warm_folder}{os.pathsep}{project.PATH}")
+        yield
 
 
 @pytest.fixture

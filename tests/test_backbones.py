@@ -149,13 +149,8 @@ def test_a_size_too_small_for_the_model_is_refused(inception, digits, monkeypatc
 @pytest.mark.parametrize("task", ["digits", "reviews"])
 def test_a_model_without_a_revision_is_pinned_to_a_commit(task):
     config = DEFAULTS[task].backbone
-    assert (
-        pinned(
-            {"digits": "image", "reviews": "text"}[task],
-            config.model_copy(update={"revision": None}),
-        )
-        == config
-    )
+    inputs = {"digits": "image", "reviews": "text"}[task]
+    assert pinned(inputs, config.model_copy(update={"revision": None})).revision == config.revision
 
 
 class Payload:

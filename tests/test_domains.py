@@ -30,6 +30,8 @@ from svib.steps import retention
 from svib.steps.prepare import prepare
 from svib.work.runner import running
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 
 def read(path, source="domain_folders", **options):
     sizes = {"train": "all", "val": 4, "test": 4} | ({"size": 8} if source != "imdb" else {})

@@ -60,7 +60,7 @@ def test_a_library_attack_can_be_targeted(pixel_panel, digits):
     [
         (library("pgd"), "has no pgd; did you mean PGD"),
         (library("PGD", step=1), "has no option step; did you mean steps"),
-        (library("PGD", eps="8/255"), "PGD from torchattacks failed"),
+        (library("PGD", eps="small"), "PGD from torchattacks failed"),
         (library("GN", target=1), "Targeted mode is not supported"),
     ],
 )

@@ -24,6 +24,8 @@ from svib.errors import UserError
 from svib.scaffold.settings import task_name
 from svib.steps.check import check_task
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 PAGE = (ROOT / "docs/python.md").read_text("utf-8")
 EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 PLUGINS = {code.split()[1]: code for code in EXAMPLES if code.startswith("# plugins/")}

@@ -117,7 +117,7 @@ def test_mean_pooling_is_the_mean_of_each_text_alone(tmp_path, tokenizer, kind):
 
 
 @pytest.mark.parametrize(
-    ("kind", "pooling"), [("bert", None), ("sentences", "mean"), ("decoder", "mean")]
+    ("kind", "pooling"), [("bert", "first"), ("sentences", "sentence"), ("decoder", "mean")]
 )
 def test_init_chooses_the_pooling_that_a_model_needs(tmp_path, tokenizer, kind, pooling):
     text_model(tmp_path, tokenizer, "bert", is_decoder=kind == "decoder")
@@ -191,7 +191,7 @@ def test_a_models_own_code_is_never_run(tmp_path):
         ("image", "timm/not-fetched-yet", "that the network can be reached"),
         ("text", "someone/not-fetched-yet", "that the network can be reached"),
         ("text", "resnet18", "it reads images, and the data is text"),
-        ("image", BERT.model, "Name a timm model such as resnet18"),
+        ("image", BERT.model, "it reads no images; name a model such as resnet18"),
     ],
 )
 def test_an_unknown_model_or_no_network_gets_one_line(monkeypatch, inputs, model, message):

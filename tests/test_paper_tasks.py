@@ -23,6 +23,8 @@ from svib.layout import Layout
 from svib.records import INFORMATION, load_attacks
 from svib.report.files import write_report
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 TASKS = ["imagenet", "imdb", "mnist"]
 GRID = {"seeds": [0], "vceb": {"rho": [2]}, "svib": {"beta": [0.01], "lambda": [1]}}
 FIGURES = ["accuracy", "curves", "frontier", "information", "latents", "sweep", "training"]

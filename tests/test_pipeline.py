@@ -7,7 +7,7 @@ import editdistance
 import pandas as pd
 import pytest
 import torch
-from project import STAGE, edit_params, new_project, run
+from project import PATH, STAGE, edit_params, new_project, run
 
 import svib
 from svib.backbones.base import raw_inputs
@@ -19,6 +19,8 @@ from svib.heads.bank import Bank
 from svib.heads.stored import load_head
 from svib.layout import Layout
 from svib.records import load_attacks, load_images
+
+pytestmark = pytest.mark.usefixtures("warm")
 
 GRID = {
     "seeds": [0, 1],
@@ -65,7 +67,7 @@ TASKS = ["digits", "reviews"]
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     project = new_project(tmp_path_factory.mktemp("pipeline") / "my project", TINY)
-    return project, run(project, "dvc", "repro")
+    return project, run(project, "dvc", "repro", PATH=PATH)
 
 
 @pytest.fixture

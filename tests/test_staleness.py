@@ -20,6 +20,8 @@ from svib.store import files
 from svib.store.keys import Fingerprints
 from svib.watching import READS, Watch
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 STATE = {knob: 0 for knobs in KNOBS.values() for knob in knobs}
 
 

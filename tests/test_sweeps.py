@@ -23,6 +23,8 @@ from project import (
     run,
 )
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 PARAMS = SMALL | {
     "run": ["reviews"],
     "tasks.reviews.attacks": {"deepwordbug": {"examples": 3, "heads": "all"}},

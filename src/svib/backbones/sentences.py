@@ -13,7 +13,12 @@ from transformers.utils.hub import cached_file
 from svib.config.backbone import BackboneConfig
 from svib.invariance import padded, squared_length
 
-MODULES = "modules.json"
+MODULES, POOLING = "modules.json", "1_Pooling"
+# For a copy of a model that lacks the list.
+USUAL = [
+    {"type": f"sentence_transformers.{kind}", "path": path}
+    for kind, path in (("Transformer", ""), ("Pooling", POOLING))
+]
 ACTIVATIONS = {"Identity": nn.Identity, "Tanh": nn.Tanh, "ReLU": nn.ReLU, "GELU": nn.GELU}
 CURE = "set backbone.pooling to mean or first to use its tokens anyway"
 
@@ -59,11 +64,11 @@ class SentencePooling(nn.Module):
 
     def __init__(self, config: BackboneConfig, width: int) -> None:
         super().__init__()
-        modules = _settings(config, MODULES)
+        modules = _settings(config, MODULES) or USUAL
         kinds = [module["type"].rpartition(".")[2] for module in modules]
         is_stock = all(module["type"].startswith("sentence_transformers.") for module in modules)
         if not is_stock or kinds[:2] != ["Transformer", "Pooling"] or modules[0]["path"]:
-            raise ValueError(f"its modules are {', '.join(kinds) or 'not listed'}; {CURE}")
+            raise ValueError(f"its modules are {', '.join(kinds)}; {CURE}")
         whole = _settings(config, "config_sentence_transformers.json")
         if whole.get("prompts", {}).get(whole.get("default_prompt_name")):
             raise ValueError(f"it puts a prompt before each text; {CURE}")
@@ -106,7 +111,8 @@ def with_pooling(config: BackboneConfig) -> BackboneConfig:
     """With what `auto` means for this model."""
     if config.pooling != "auto":
         return config
-    return config.model_copy(update={"pooling": "sentence" if _file(config, MODULES) else "first"})
+    is_listed = _file(config, MODULES) or _file(config, f"{POOLING}/config.json")
+    return config.model_copy(update={"pooling": "sentence" if is_listed else "first"})
 
 
 def _modes(settings: dict[str, Any]) -> list[str]:

@@ -46,7 +46,7 @@ def _is_drawn(letter: str) -> bool:
 def _of(family: str) -> set[str]:
     try:
         file = font_manager.findfont(
-            font_manager.FontProperties([family]), fallback_to_default=False
+            font_manager.FontProperties(family=[family]), fallback_to_default=False
         )
         return set(map(chr, font_manager.get_font(file).get_charmap()))
     except OSError, RuntimeError, ValueError:  # It has gone, or holds only bitmaps.

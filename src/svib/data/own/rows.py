@@ -104,7 +104,8 @@ class Rows:
             return cells if self.config.exact_labels else _single(table, cells)
         if (wrong := numbers.notna() & ~numbers.isin(names)).any():
             value = numbers[wrong.idxmax()]
-            found = f"has the {label} {value}, which is none of the {len(names)} classes from {next(iter(names))} on"
+            known = f"{len(names)} classes from {next(iter(names))} on"
+            found = f"has the {label} {value}, which is none of the {known}"
             table.refuse(wrong, found, f"mend it, or leave such rows out with --skip-label={value}")
         return numbers.map(names).astype("string")
 
