@@ -22,9 +22,8 @@ def frontier_figure(results: Results) -> Figure:
         axes.set(xlabel="clean accuracy", ylabel="accuracy under attack")
         axes.set_title(f"{measure_label(measure)}\n{count} test examples")
     shared_legend(figure)
-    figure.suptitle(
-        f"{results.task}: each attacked setting's mean and standard deviation over seeds"
-    )
+    title = "each attacked setting's mean and standard deviation over seeds"
+    figure.suptitle(f"{results.task}: {title if grid else 'no attack gave an accuracy'}")
     return figure
 
 
