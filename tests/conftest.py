@@ -29,6 +29,11 @@ def pytest_configure():
     open_device("cpu")
 
 
+def pytest_collection_modifyitems(items):
+    # The files that run DVC are long, and one of them at the end would leave a worker idle.
+    items.sort(key=lambda item: "warm" not in item.fixturenames)
+
+
 @pytest.fixture(scope="session")
 def warm_folder():
     """It holds the `python` of warm.py. Its path is short, as a socket's must be."""
@@ -47,7 +52,7 @@ def warm_folder():
 
 @pytest.fixture(scope="module")
 def warm(warm_folder):
-    """The module's stages start at once. Those of test_pipeline.py's first run start as usual."""
+    """The module's stages start at once. Those of test_reach.py start as a user's do."""
     import project
 
     with pytest.MonkeyPatch.context() as patch:

@@ -7,7 +7,7 @@ import editdistance
 import pandas as pd
 import pytest
 import torch
-from project import PATH, STAGE, edit_params, new_project, run
+from project import STAGE, edit_params, new_project, run
 
 import svib
 from svib.backbones.base import raw_inputs
@@ -67,7 +67,7 @@ TASKS = ["digits", "reviews"]
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     project = new_project(tmp_path_factory.mktemp("pipeline") / "my project", TINY)
-    return project, run(project, "dvc", "repro", PATH=PATH)
+    return project, run(project, "dvc", "repro")
 
 
 @pytest.fixture
