@@ -149,8 +149,9 @@ def test_a_size_too_small_for_the_model_is_refused(inception, digits, monkeypatc
 @pytest.mark.parametrize("task", ["digits", "reviews"])
 def test_a_model_without_a_revision_is_pinned_to_a_commit(task):
     config = DEFAULTS[task].backbone
-    inputs = {"digits": "image", "reviews": "text"}[task]
-    assert pinned(inputs, config.model_copy(update={"revision": None})).revision == config.revision
+    inputs, pooling = {"digits": ("image", "auto"), "reviews": ("text", "first")}[task]
+    expected = config.model_copy(update={"pooling": pooling})
+    assert pinned(inputs, config.model_copy(update={"revision": None})) == expected
 
 
 class Payload:
