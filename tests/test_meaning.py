@@ -455,3 +455,19 @@ def test_a_column_of_metadata_that_may_be_the_label_is_asked_about(tmp_path):
     saved(tmp_path, "metadata.csv", delimited(rows, ","))
     assert "may be the folders, or grade in metadata.csv" in refusal(tmp_path)
     assert list(inspected(tmp_path, "--label", "grade")["classes"]) == ["0", "1"]
+
+
+def test_columns_of_flags_are_the_label_only_without_a_rival_and_with_a_word(tmp_path, capsys):
+    rows = [("text", "male", "female", "grade")]
+    rows += [(f"note {n}", n % 2, 1 - n % 2, "abc"[n % 3]) for n in range(12)]
+    assert "has no column label" in refusal(saved(tmp_path, "a.tsv", delimited(rows)))
+    said = printed(capsys, saved(tmp_path, "a.tsv", delimited(row[:3] for row in rows)))
+    assert "The label is the column that has a 1: 'male', 'female'." in said
+
+
+def test_a_listed_name_may_start_with_a_number_and_a_space(tmp_path):
+    rows = [(f"{n} shot.jpg", n % 2) for n in range(6)]
+    for file, _ in rows:
+        picture(tmp_path / file)
+    saved(tmp_path, "truth.txt", delimited(rows, " "))
+    assert contents(tmp_path, by_name=True) == sorted(("train", str(c), file) for file, c in rows)

@@ -10,7 +10,7 @@ from svib.config.data import DataConfig
 from svib.data.corpus import Skipped
 from svib.data.labels import coded, folded, split_named
 from svib.data.notes import some
-from svib.data.own.columns import label_column, unread, usual_labels, with_one_hot
+from svib.data.own.columns import label_column, may_be_label, unread, usual_labels, with_one_hot
 from svib.data.own.levels import BATCH
 from svib.data.own.listings import TRAINS, Finder, Listing, listings
 from svib.data.own.rows import SPLIT_COLUMNS, Rows
@@ -117,7 +117,7 @@ class Annotations:
             rows.skipped += [
                 Skipped(name, "a column of text beside the images") for name, _ in further
             ]
-            self.remarks += remarks * table.has_header
+            self.remarks += [*table.remarks, *remarks] * table.has_header
             self.columns = self.columns or {"image": listing.header, "label": label}
         is_declared = listing.file.stem.lower() == "metadata"
         found = found.assign(table=table.name, is_declared=is_declared)[is_there]
@@ -126,7 +126,7 @@ class Annotations:
     def _is_rival(self, listing: Listing, header: str) -> bool:
         """Whether a column of an unusual name may hold other classes than the folders do."""
         names, cells = (listing.table.column(h) for h in (listing.header, header))
-        if not MAIN.search(listing.file.stem) or not 1 < cells.nunique() <= len(cells) // 3:
+        if not MAIN.search(listing.file.stem) or not may_be_label(cells):
             return False
         found = (self._finder.find(name, listing.file.parent) for name in names.fillna(""))
         folders = self._images["label"].to_dict()

@@ -101,18 +101,26 @@ def usual_labels(table: Table, taken: Collection[str] = ()) -> list[str]:
 
 
 def with_one_hot(config: DataConfig, table: Table, taken: Collection[str] = ()) -> Table:
-    """Where no column has the labels and several have only 0 and 1, those as one column `label`."""
+    """Where no column has the labels and several have only 0 and 1, those as one column `label`.
+    Not if another column may be the label."""
     if config.label or not table.has_header or usual_labels(table, taken):
         return table
     cells = {h: table.column(h) for h in table.headers if h not in (*taken, config.group)}
     flags = pd.DataFrame({h: own for h, own in cells.items() if own.isin(FLAGS).all()})
-    if flags.shape[1] < 2:
+    rest = cells.keys() - {*flags, "split", "domain"}
+    if flags.shape[1] < 2 or any(may_be_label(cells[header]) for header in rest):
         return table
     is_set = flags.isin(FLAGS[1::2])
     problem = f"has no one 1 among {some(list(flags))}, and multi-label data is not supported"
     table.refuse(is_set.sum(axis=1) != 1, problem, "name one of them in --label or data.label")
     others = table.cells.drop(columns=list(flags))
-    return replace(table, cells=others.assign(label=is_set.idxmax(axis=1)))
+    remarks = (*table.remarks, f"The label is the column that has a 1: {some(list(flags))}.")
+    return replace(table, cells=others.assign(label=is_set.idxmax(axis=1)), remarks=remarks)
+
+
+def may_be_label(cells: pd.Series) -> bool:
+    """By its few values. A class needs three examples."""
+    return bool(1 < cells.nunique() <= len(cells) // 3)
 
 
 def given_column(table: Table, given: str, role: str) -> str:

@@ -23,8 +23,8 @@ FILES = (
     *("image", "image_id", "image_name", "image_path", "img", "id", "id_code"),
 )
 EXTENSION = "|".join(map(re.escape, SUFFIXES))
-# A name may hold spaces if its extension ends it.
-LINE = rf"(?i)^\s*((?!\d+\s).+?(?:{EXTENSION})(?!\S)|\S+)\s*(.*?)\s*$"
+# A name may hold spaces if its extension ends it. A number before a line's last name is a label.
+LINE = rf"(?i)^\s*((?!\d+\s.*(?:{EXTENSION})\s*$).+?(?:{EXTENSION})(?!\S)|\S+)\s*(.*?)\s*$"
 ROWS_TRIED = 200
 # As CUB-200 and NABirds have them: a number for each file, and for each number 1 if it trains.
 NUMBERED, TRAINS = "images.txt", "train_test_split.txt"
