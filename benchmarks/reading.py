@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from svib.data.packaged import read_reviews
+from svib.data.builtin.packaged import read_reviews
 
 
 def write_table(path, count):

@@ -15,16 +15,17 @@ import timm
 import torch
 from timm.data import ImageNetInfo
 
+from svib.attacks.image.cw import CarliniWagner
+from svib.attacks.image.pgd import Pgd
 from svib.attacks.in_memory import evaluate
-from svib.backbones.base import raw_inputs
-from svib.backbones.image import ImageBackbone
-from svib.classifier import Panel
-from svib.config.attacks import CwConfig, PgdConfig
+from svib.data.decoding import CropSettings, read_crop
 from svib.data.examples import Examples
-from svib.data.pictures import Framing, read_crop
 from svib.data.splits import stratified_order
-from svib.devices import open_device
-from svib.heads.stored import linear_head
+from svib.models.backbones.base import raw_inputs
+from svib.models.backbones.image import ImageBackbone
+from svib.models.classifier import Classifiers
+from svib.models.stored import linear_head
+from svib.numerics.devices import open_device
 
 EPSILONS = [0.25 / 255, 0.5 / 255, 0.75 / 255]
 PGD_STEPS = 10
@@ -38,7 +39,7 @@ def read(folder, count):
     labels = np.array([synsets.index(path.parent.name) for path in paths])
     rows = stratified_order(labels, 0)[:count]
     return Examples(
-        rows, labels[rows], np.stack([read_crop(paths[row], Framing(299)) for row in rows])
+        rows, labels[rows], np.stack([read_crop(paths[row], CropSettings(299)) for row in rows])
     )
 
 
@@ -47,17 +48,20 @@ def right_batches(examples, right, device):
     return zip(pixels.to(device).split(10), labels.to(device).split(10), strict=True)
 
 
-def pgd(panel, examples):
+def pgd(classifiers, examples):
     import torchattacks
 
-    config = PgdConfig(epsilon=EPSILONS, steps=PGD_STEPS, examples=len(examples), heads="all")
-    records, model = evaluate("pgd", config, panel, examples, "pgd"), panel.classifier(0)
+    config = Pgd(epsilon=EPSILONS, steps=PGD_STEPS, examples=len(examples), heads="all")
+    records, model = (
+        evaluate("pgd", config, classifiers, examples, "pgd"),
+        classifiers.classifier(0),
+    )
     for epsilon, ours in records.groupby("budget"):
         right = torch.tensor((ours["clean_prediction"] == ours["label"]).to_numpy())
         theirs = []
         for share in PEER_STEP_SHARES:
             attack = torchattacks.PGD(model, epsilon, share * epsilon, PGD_STEPS)
-            batches = right_batches(examples, right, panel.backbone.device)
+            batches = right_batches(examples, right, classifiers.backbone.device)
             theirs.append(sum(int((model(attack(x, y)).argmax(1) == y).sum()) for x, y in batches))
         left = (right.numpy() & (ours["prediction"] == ours["label"])).sum()
         print(
@@ -67,18 +71,18 @@ def pgd(panel, examples):
         )
 
 
-def cw(panel, examples):
+def cw(classifiers, examples):
     import foolbox
 
-    config = CwConfig(
+    config = CarliniWagner(
         target=TARGET, searches=SEARCHES, steps=CW_STEPS, examples=len(examples), heads="all"
     )
-    records = evaluate("cw", config, panel, examples, "cw")
+    records = evaluate("cw", config, classifiers, examples, "cw")
     right = torch.tensor(records["distance"].notna().to_numpy())
     ours = records["distance"].where(records["prediction"] == TARGET, math.inf)[right.numpy()]
     show("ours", ours.to_numpy())
-    device = panel.backbone.device
-    model = foolbox.PyTorchModel(panel.classifier(0), (0, 1), device)
+    device = classifiers.backbone.device
+    model = foolbox.PyTorchModel(classifiers.classifier(0), (0, 1), device)
     for step in FOOLBOX_STEPS:
         # Its default c of 1e-3 would spend three of the five searches on values that are too small.
         attack = foolbox.attacks.L2CarliniWagnerAttack(
@@ -112,4 +116,4 @@ if __name__ == "__main__":
     own = {"pretrained": linear_head(stock.get_classifier())}
     backbone = ImageBackbone(stock).freeze().to(open_device(arguments.device))
     run = {"pgd": pgd, "cw": cw}[arguments.attack]
-    run(Panel(backbone, own), read(arguments.folder, arguments.examples))
+    run(Classifiers(backbone, own), read(arguments.folder, arguments.examples))

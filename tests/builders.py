@@ -10,18 +10,17 @@ import pytest
 import torch
 from torch import nn
 
-from svib.attacks.base import Assignment
-from svib.attacks.evaluator import attack_module
+from svib.attacks.image.torchattacks import Torchattacks
 from svib.attacks.in_memory import evaluate
-from svib.backbones.base import Backbone, raw_inputs
-from svib.classifier import Panel
-from svib.cli import main
-from svib.config.attacks import TorchattacksConfig
-from svib.config.grid import GridConfig
-from svib.config.heads import HeadConfig, TrainConfig
-from svib.config.params import load_params
+from svib.attacks.proposals import Assignment
+from svib.cli.main import main
 from svib.data.examples import Examples
-from svib.heads.training import TrainingSet, train_grid
+from svib.models.backbones.base import Backbone, raw_inputs
+from svib.models.classifier import Classifiers
+from svib.objectives.grid import GridConfig
+from svib.pipeline.params import load_params
+from svib.training.config import HeadConfig, TrainConfig
+from svib.training.loop import TrainingSet, train_grid
 
 ROOT = Path(__file__).parents[1]
 DEFAULTS = load_params(ROOT / "params.yaml").tasks
@@ -79,9 +78,9 @@ def doubled(heads):
     }
 
 
-def rescaled(panel_heads, backbone, times=1.0, plus=0.0):
+def rescaled(heads, backbone, times=1.0, plus=0.0):
     """The same classifiers, with logits `times * logits + plus`."""
-    return Panel(
+    return Classifiers(
         backbone,
         {
             name: weights
@@ -89,7 +88,7 @@ def rescaled(panel_heads, backbone, times=1.0, plus=0.0):
                 "classifier_weight": weights["classifier_weight"] * times,
                 "classifier_bias": weights["classifier_bias"] * times + plus,
             }
-            for name, weights in panel_heads.items()
+            for name, weights in heads.items()
         },
     )
 
@@ -104,30 +103,28 @@ def assignment(examples, todo):
     return Assignment(raw_inputs(examples), labels, todo, sources, lambda _: None)
 
 
-def proposals(config, panel, examples, todo=None):
+def proposals(config, classifiers, examples, todo=None):
     """What an attack proposes, by variant, head and row. By default on every pair."""
     if todo is None:
-        todo = torch.ones(len(panel), len(examples), dtype=torch.bool)
+        todo = torch.ones(len(classifiers), len(examples), dtype=torch.bool)
     work = assignment(examples, todo)
     return {
         (proposal.variant, int(head), int(row)): proposed
-        for proposal in attack_module(config).propose(config, panel, work)
+        for proposal in config.propose(classifiers, work)
         for head, row, proposed in zip(proposal.heads, proposal.rows, proposal.inputs, strict=True)
     }
 
 
-def attacked(config, panel, examples, sources=()):
+def attacked(config, classifiers, examples, sources=()):
     """The evaluator's records."""
-    return evaluate("attack", config, panel, examples, "attack", sources)
+    return evaluate("attack", config, classifiers, examples, "attack", sources)
 
 
 def library(name, examples=4, target=None, **options):
-    return TorchattacksConfig(
-        name=name, options=options, target=target, examples=examples, heads="all"
-    )
+    return Torchattacks(name=name, options=options, target=target, examples=examples, heads="all")
 
 
-def standing(records):
+def still_correct(records):
     return (records["clean_prediction"] == records["label"]) & (
         records["prediction"] == records["label"]
     )

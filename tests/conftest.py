@@ -10,16 +10,16 @@ import pytest
 import torch
 from builders import DEFAULTS, Pixels, trained_heads
 
-from svib.backbones.base import raw_inputs
-from svib.backbones.models import open_pretrained
-from svib.classifier import Panel
-from svib.config.backbone import FinetuneConfig
-from svib.data import places
+from svib.data import locations as places
 from svib.data.examples import Examples
-from svib.devices import open_device
-from svib.heads.stored import linear_head
-from svib.steps.prepare import prepare
-from svib.tuning.loop import finetune
+from svib.data.prepare import prepare
+from svib.models.backbones.base import raw_inputs
+from svib.models.backbones.config import FinetuneConfig
+from svib.models.backbones.loading import open_pretrained
+from svib.models.classifier import Classifiers
+from svib.models.stored import linear_head
+from svib.numerics.devices import open_device
+from svib.training.finetuning.loop import finetune
 
 
 def pytest_configure():
@@ -98,8 +98,8 @@ def pixel_heads(digits):
 
 
 @pytest.fixture(scope="session")
-def pixel_panel(pixel_heads):
-    return Panel(Pixels(784), pixel_heads)
+def pixel_classifiers(pixel_heads):
+    return Classifiers(Pixels(784), pixel_heads)
 
 
 @pytest.fixture(scope="session")
@@ -127,5 +127,5 @@ def tuned_bert(reviews):
 
 
 @pytest.fixture(scope="session")
-def text_panel(tuned_bert):
-    return Panel(*tuned_bert)
+def text_classifiers(tuned_bert):
+    return Classifiers(*tuned_bert)

@@ -6,9 +6,9 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from svib.config.data import DataConfig
-from svib.data.own import forms
+from svib.data.config import DataConfig
 from svib.data.pairs import sides
+from svib.data.readers import forms
 
 OWN = {"pool": "train", "val": "val", "test": "test"}
 

@@ -1,20 +1,16 @@
 """Train, attack and compare information-bottleneck heads on a frozen backbone."""
 
 # Imported on first use, so that stages which only read tables never load torch.
-__lazy_modules__ = [
-    *("svib.api.heads", "svib.api.layer", "svib.api.loading", "svib.api.results"),
-    *("svib.bound", "svib.heads.loss"),
-]
-
-import time
+from svib.core.lazy import __lazy_modules__
 
 from svib.api.heads import Heads, train_heads
 from svib.api.layer import Bottleneck, bottleneck_loss
 from svib.api.loading import load_classifier, load_heads
+from svib.api.project import plan, run
 from svib.api.results import Results, load_results
-from svib.bound import barber_agakov, fitted_bound
-from svib.errors import UserError
-from svib.heads.loss import Step
+from svib.core.errors import UserError
+from svib.objectives.loss import Step
+from svib.training.bound import barber_agakov, fitted_bound
 
 __all__ = [
     "Bottleneck",
@@ -28,8 +24,7 @@ __all__ = [
     "load_classifier",
     "load_heads",
     "load_results",
+    "plan",
+    "run",
     "train_heads",
 ]
-
-# No other module of ours was read before this moment, so an edit after it may have been missed.
-BEGAN = time.time_ns()

@@ -21,19 +21,22 @@ from builders import (
 )
 from torch.testing import assert_close
 
-from svib.backbones.base import raw_inputs
-from svib.backbones.image import ImageBackbone
-from svib.backbones.text import TextBackbone
+from svib.attacks.image.cw import CarliniWagner
+from svib.attacks.image.fgs import Fgs
+from svib.attacks.image.pgd import Pgd
+from svib.attacks.text.deepwordbug import DeepWordBug
 from svib.bench.shapes import random_bert, random_inception
-from svib.classifier import Panel
-from svib.config.attacks import CwConfig, DeepWordBugConfig, FgsConfig, PgdConfig
-from svib.config.backbone import FinetuneConfig, MiroConfig
-from svib.config.heads import HeadConfig, TrainConfig
 from svib.data.examples import Examples
-from svib.devices import open_device
-from svib.heads.bank import Bank
-from svib.heads.training import train_grid
-from svib.tuning.loop import finetune
+from svib.models.backbones.base import raw_inputs
+from svib.models.backbones.config import FinetuneConfig, MiroConfig
+from svib.models.backbones.image import ImageBackbone
+from svib.models.backbones.text import TextBackbone
+from svib.models.bank import Bank
+from svib.models.classifier import Classifiers
+from svib.numerics.devices import open_device
+from svib.training.config import HeadConfig, TrainConfig
+from svib.training.finetuning.loop import finetune
+from svib.training.loop import train_grid
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -102,8 +105,10 @@ def test_image_features_and_fgs_match_the_cpu(cuda, images):
 
     # With random weights, float32 rounding switches enough units to turn a gradient.
     heads = doubled(trained_heads(on_cpu, images, 4))
-    config = FgsConfig(epsilon=0.01, examples=8, heads="all")
-    cpu, gpu = (proposals(config, Panel(b.double(), heads), images[:8]) for b in (on_cpu, on_gpu))
+    config = Fgs(epsilon=0.01, examples=8, heads="all")
+    cpu, gpu = (
+        proposals(config, Classifiers(b.double(), heads), images[:8]) for b in (on_cpu, on_gpu)
+    )
     assert_close(gpu, cpu, check_device=False)
     assert not cpu[0, 0, 0].equal(raw_inputs(images)[0])
 
@@ -114,9 +119,11 @@ def test_cw_matches_the_cpu_and_repeats_exactly(cuda, images):
     backbone = ImageBackbone(timm.create_model("test_resnet"), 64)
     finetune(backbone.to(cuda), images, 4, FinetuneConfig(lr=1e-3, epochs=20))
     heads = trained_heads(backbone.freeze(), images, 4, epochs=100)
-    panels = [Panel(each, heads) for each in (backbone, backbone, copy.deepcopy(backbone).cpu())]
-    config = CwConfig(target=0, searches=4, steps=50, lr=0.05, examples=9, heads="all")
-    first, second, cpu = (attacked(config, panel, images) for panel in panels)
+    panels = [
+        Classifiers(each, heads) for each in (backbone, backbone, copy.deepcopy(backbone).cpu())
+    ]
+    config = CarliniWagner(target=0, searches=4, steps=50, lr=0.05, examples=9, heads="all")
+    first, second, cpu = (attacked(config, classifiers, images) for classifiers in panels)
     assert first.equals(second)
     assert (first["prediction"][first["distance"].notna()] == 0).mean() > 0.8
     assert first["distance"].median() == pytest.approx(cpu["distance"].median(), rel=0.1)
@@ -127,9 +134,9 @@ def test_cw_matches_the_cpu_and_repeats_exactly(cuda, images):
 def test_pgd_and_transfer_match_the_cpu(cuda, images, norm, predict):
     heads = trained_heads(Pixels(784), images, 4, epochs=100, predict=predict, variance="learned")
     epsilon = [0.02, 0.1] if norm == "linf" else [0.5, 3]
-    config = PgdConfig(norm=norm, epsilon=epsilon, steps=10, restarts=1, examples=40, heads="all")
+    config = Pgd(norm=norm, epsilon=epsilon, steps=10, restarts=1, examples=40, heads="all")
     cpu, gpu = (
-        attacked(config, Panel(Pixels(784).to(device), heads), images, sources=["mle-seed0"])
+        attacked(config, Classifiers(Pixels(784).to(device), heads), images, sources=["mle-seed0"])
         for device in ("cpu", cuda)
     )
     assert (gpu["prediction"] != gpu["clean_prediction"]).any()
@@ -163,8 +170,8 @@ def test_text_is_tuned_repeatably_and_attacked_as_on_the_cpu(cuda, sentences, mi
     short = texts(
         [" ".join(text.split()[:8]) for text in sentences.values[:8]], sentences.labels[:8]
     )
-    config = DeepWordBugConfig(examples=8, heads="all")
-    on_cpu, on_gpu = (attacked(config, Panel(b.double(), heads), short) for b in (cpu, gpu))
+    config = DeepWordBug(examples=8, heads="all")
+    on_cpu, on_gpu = (attacked(config, Classifiers(b.double(), heads), short) for b in (cpu, gpu))
     assert on_gpu["distance"].max() > 0
     assert on_gpu.equals(on_cpu)
 
@@ -188,10 +195,10 @@ def test_an_attack_in_lower_precision_is_judged_in_float32(cuda, images, precisi
     torch.manual_seed(0)
     backbone = ImageBackbone(timm.create_model("test_resnet"), 64)
     finetune(backbone.to(cuda), images, 4, FinetuneConfig(lr=1e-3, epochs=20))
-    panel = Panel(backbone.freeze(), trained_heads(backbone, images, 4, epochs=100))
-    config = PgdConfig(epsilon=0.1, steps=10, examples=40, heads="all")
+    classifiers = Classifiers(backbone.freeze(), trained_heads(backbone, images, 4, epochs=100))
+    config = Pgd(epsilon=0.1, steps=10, examples=40, heads="all")
     exact, lower = (
-        attacked(config.model_copy(update={"precision": each}), panel, images)
+        attacked(config.model_copy(update={"precision": each}), classifiers, images)
         for each in ("float32", precision)
     )
     assert lower["clean_prediction"].equals(exact["clean_prediction"])

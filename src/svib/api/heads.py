@@ -7,21 +7,20 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from svib.api.calls import AttackCall, TrainCall
 from svib.api.inputs import as_backbone, as_examples, white_in
 from svib.attacks.in_memory import evaluate
-from svib.backbones.base import Backbone, features_of
-from svib.classifier import Classifier, Panel
-from svib.config.faults import validated
-from svib.config.memory import AttackCall, TrainCall
-from svib.config.section import choices
+from svib.core.errors import UserError
+from svib.core.section import choices, validated
+from svib.data.decoding import CropSettings
 from svib.data.examples import Examples
-from svib.data.pictures import Framing
-from svib.devices import resolve_device
-from svib.errors import UserError
-from svib.heads.bank import Bank, Weights
-from svib.heads.index import index_of, index_rows
-from svib.heads.training import TrainingSet, train_grid
-from svib.precision import computing_in
+from svib.models.backbones.base import Backbone, features_of
+from svib.models.bank import Bank, Weights
+from svib.models.classifier import Classifier, Classifiers
+from svib.numerics.devices import resolve_device
+from svib.numerics.precision import computing_in
+from svib.objectives.index import index_of, index_rows
+from svib.training.loop import TrainingSet, train_grid
 
 Functions = Mapping[str, Callable[..., Any]]
 FORMS = {
@@ -45,12 +44,12 @@ class Heads:
         weights: Mapping[str, Weights],
         index: pd.DataFrame,
         inputs: str,
-        framing: Framing | None = None,
+        cropping: CropSettings | None = None,
         white: int | None = None,
     ) -> None:
         self.table = index.set_index("head")
         self._backbone, self._weights, self._inputs = backbone, dict(weights), inputs
-        self._framing, self._white = framing, white
+        self._cropping, self._white = cropping, white
 
     def only(self, names: str | Sequence[str]) -> "Heads":
         """The heads with these names."""
@@ -64,7 +63,7 @@ class Heads:
             weights,
             self.table.loc[names].reset_index(),
             self._inputs,
-            self._framing,
+            self._cropping,
             self._white,
         )
 
@@ -78,13 +77,13 @@ class Heads:
         return self._predicted(self._examples(inputs))
 
     def _predicted(self, examples: Examples) -> pd.DataFrame:
-        panel = Panel(self._backbone, self._weights)
+        classifiers = Classifiers(self._backbone, self._weights)
         with computing_in("float32"):
             parts = [
-                panel.judge(features_of(self._backbone, batch), batch.ids)
+                classifiers.predict(features_of(self._backbone, batch), batch.ids)
                 for batch in examples.batches(self._backbone.batch_size)
             ]
-        return pd.DataFrame(torch.cat(parts, 1).T.numpy(), columns=panel.names)
+        return pd.DataFrame(torch.cat(parts, 1).T.numpy(), columns=classifiers.names)
 
     def accuracy(self, inputs: Any, labels: Any) -> pd.Series:
         """By head."""
@@ -106,14 +105,19 @@ class Heads:
         `attacks` is a task's section of that name, where `examples` may be left out and `heads`
         is. `plugins` gives the functions of your own attacks by name.
         """
-        examples, panel = self._examples(inputs, labels), Panel(self._backbone, self._weights)
-        if examples.labels.max() >= panel.classes:
-            raise UserError(f"labels should be classes from 0 to {panel.classes - 1}")
-        given = {"inputs": self._inputs, "classes": panel.classes, "attacks": attacks}
-        call = validated(AttackCall, given, {"attack": plugins or {}})
-        mle = list(self.table.index[self.table["objective"] == "mle"]) if len(panel) > 1 else []
+        examples, classifiers = (
+            self._examples(inputs, labels),
+            Classifiers(self._backbone, self._weights),
+        )
+        if examples.labels.max() >= classifiers.classes:
+            raise UserError(f"labels should be classes from 0 to {classifiers.classes - 1}")
+        given = {"inputs": self._inputs, "classes": classifiers.classes, "attacks": attacks}
+        call = validated(AttackCall, given, plugins)
+        mle = (
+            list(self.table.index[self.table["objective"] == "mle"]) if len(classifiers) > 1 else []
+        )
         with computing_in("float32"), torch.enable_grad():
-            parts = [evaluate(n, c, panel, examples, n, mle) for n, c in call.attacks.items()]
+            parts = [evaluate(n, c, classifiers, examples, n, mle) for n, c in call.attacks.items()]
         records = pd.concat(parts, ignore_index=True)
         right = records[["clean_prediction", "prediction"]].eq(records["label"], axis=0)
         robust, changeable = right.all(axis=1), records["changeable"]
@@ -122,7 +126,7 @@ class Heads:
         )
 
     def _examples(self, inputs: Any, labels: Any = None) -> Examples:
-        examples = as_examples(inputs, labels, self._framing, self._white)
+        examples = as_examples(inputs, labels, self._cropping, self._white)
         if examples.inputs != self._inputs:
             raise UserError(
                 f"these heads cannot read {examples.inputs}; pass {FORMS[self._inputs]}"
@@ -155,7 +159,7 @@ def train_heads(
     gives the functions of your own objectives by name.
     """
     given = {"grid": grid, "train": train, "head": head or {}, "device": device}
-    call = validated(TrainCall, given, {"loss": plugins or {}})
+    call = validated(TrainCall, given, plugins)
     white, place = white_in(inputs), resolve_device(call.device, "device")
     examples = as_examples(inputs, labels, white=white)
     if len(set(examples.labels)) < 2:

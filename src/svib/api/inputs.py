@@ -11,17 +11,17 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from svib.backbones.base import Backbone, check_fit
-from svib.backbones.models import open_pretrained
-from svib.backbones.plain import IdentityBackbone, StandardBackbone
-from svib.config.backbone import IDENTITY, BackboneConfig
-from svib.config.faults import validated
+from svib.core.errors import UserError
+from svib.core.section import validated
+from svib.data.decoding import CropSettings
 from svib.data.depth import DARKEST, Span, white_of
 from svib.data.examples import Examples
-from svib.data.own.numeric import as_values, channels_first
-from svib.data.photos import Photos
-from svib.data.pictures import Framing
-from svib.errors import UserError
+from svib.data.image_files import ImageFiles
+from svib.data.readers.numeric import as_values, channels_first
+from svib.models.backbones.base import Backbone, check_fit
+from svib.models.backbones.config import IDENTITY, BackboneConfig
+from svib.models.backbones.loading import open_pretrained
+from svib.models.backbones.plain import IdentityBackbone, StandardBackbone
 
 
 class ModuleBackbone(IdentityBackbone):
@@ -71,14 +71,16 @@ def white_in(inputs: Any) -> int | None:
 
 
 def as_examples(
-    inputs: Any, labels: Any = None, framing: Framing | None = None, white: int | None = None
+    inputs: Any, labels: Any = None, cropping: CropSettings | None = None, white: int | None = None
 ) -> Examples:
     """Images in floats from 0 to 1 keep their exact values, and deeper ones are on the scale
-    `white`. With `framing`, strings are image files."""
+    `white`. With `cropping`, strings are image files."""
     array = _array(inputs)
     values: Any
-    if framing and array.ndim == 1 and len(array):
-        values = Photos("", np.array([str(Path(f).absolute()) for f in array], object), framing)
+    if cropping and array.ndim == 1 and len(array):
+        values = ImageFiles(
+            "", np.array([str(Path(f).absolute()) for f in array], object), cropping
+        )
     elif array.ndim > 2 and array.dtype.kind == "f":
         low, high = array.min(), array.max()
         if not (low >= 0 and (high <= 1 or DARKEST <= high <= 255)):

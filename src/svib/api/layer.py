@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svib.errors import UserError
-from svib.heads.bank import positive_scale
-from svib.heads.loss import Coefficients, divergence, terms
+from svib.core.errors import UserError
+from svib.models.bank import positive_scale
+from svib.objectives.loss import Coefficients, divergence, terms
 
 
 class Bottleneck(nn.Module):

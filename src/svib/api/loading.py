@@ -6,15 +6,15 @@ from pathlib import Path
 import torch
 
 from svib.api.heads import Heads
-from svib.backbones.stored import load_backbone
-from svib.classifier import Classifier
-from svib.config.section import choices
-from svib.data.examples import stored_framing
-from svib.errors import UserError
-from svib.formats import read_manifest
-from svib.heads.index import read_index
-from svib.heads.stored import load_head
-from svib.layout import Layout, layout_of
+from svib.core.errors import UserError
+from svib.core.formats import read_manifest
+from svib.core.paths import Layout, layout_of
+from svib.core.section import choices
+from svib.data.examples import stored_cropping
+from svib.models.backbones.stored import load_backbone
+from svib.models.classifier import Classifier
+from svib.models.stored import load_head
+from svib.objectives.index import read_index
 
 
 def load_heads(
@@ -57,6 +57,6 @@ def _load(
         {name: load_head(paths.heads, name) for name in names},
         index.loc[names].reset_index(),
         read_manifest(paths.backbone)["inputs"],
-        stored_framing(splits),
+        stored_cropping(splits),
         splits.get("white"),
     )

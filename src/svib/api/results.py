@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from svib.formats import existing, read_csv, read_manifest, read_records
-from svib.layout import Layout, layout_of
-from svib.records import load_attacks
+from svib.core.formats import existing, read_csv, read_manifest, read_records
+from svib.core.paths import Layout, layout_of
+from svib.core.records import load_attacks
 
 
 class Results:

@@ -2,61 +2,42 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from importlib import import_module
 from typing import Any, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from svib.attacks.base import Assignment, Attack, Budget, Proposal
-from svib.attacks.journal import Journal
-from svib.attacks.sheet import Result, Sheet
+from svib.attacks.base import Attack, ImageAttack
+from svib.attacks.budgets import Budget
+from svib.attacks.proposals import Assignment, Proposal
+from svib.attacks.results import AttackCheckpoint, Result, ResultGrid
 from svib.attacks.text.words import share_changed
 from svib.attacks.view import View
-from svib.backbones.base import encode, raw_inputs
-from svib.classifier import Panel
-from svib.config.attacks import AttackConfig, ImageAttackConfig
+from svib.core.errors import UserError
+from svib.core.progress import progress
+from svib.core.records import with_rounding
 from svib.data.examples import Examples, by_turns
 from svib.data.pairs import in_lines
-from svib.errors import UserError
-from svib.precision import computing_in
-from svib.progress import progress
-from svib.records import with_rounding
+from svib.models.backbones.base import encode, raw_inputs
+from svib.models.classifier import Classifiers
+from svib.numerics.precision import computing_in
 from svib.store.checkpoints import Checkpoints
 
-# Imported on use: the libraries take seconds to load and may not be installed.
-ATTACKS = {
-    "fgs": "svib.attacks.image.gradient",
-    "fgs_paper": "svib.attacks.image.fgs_paper",
-    "pgd": "svib.attacks.image.pgd",
-    "autoattack": "svib.attacks.image.autoattack",
-    "cw": "svib.attacks.image.cw",
-    "torchattacks": "svib.attacks.image.library",
-    "deepwordbug": "svib.attacks.text.deepwordbug",
-    "pwws": "svib.attacks.text.pwws",
-    "textattack": "svib.attacks.text.library",
-    "own": "svib.attacks.own",
-}
 
-
-def attack_module(config: AttackConfig) -> Attack:
-    return cast(Attack, import_module(ATTACKS[config.kind]))
-
-
-def attacked_rows(config: AttackConfig, split: Examples) -> NDArray[Any]:
+def attacked_rows(attack: Attack, split: Examples) -> NDArray[Any]:
     """The first examples of each class by turns, since robustness weighs classes equally. A
     targeted attack leaves out the target's own class."""
-    rows = np.flatnonzero(split.labels != config.target_class())
-    if config.examples == "all" or config.examples >= len(rows):
+    rows = np.flatnonzero(split.labels != attack.target_class())
+    if attack.examples == "all" or attack.examples >= len(rows):
         return rows
-    return rows[by_turns(split.labels[rows])[: config.examples]]
+    return rows[by_turns(split.labels[rows])[: attack.examples]]
 
 
 def attack_heads(
     name: str,
-    config: AttackConfig,
-    panel: Panel,
+    attack: Attack,
+    classifiers: Classifiers,
     examples: Examples,
     label: str,
     sources: Collection[str] = (),
@@ -67,68 +48,71 @@ def attack_heads(
     An example that a head gets wrong to begin with is recorded without being attacked. The heads
     in `sources` keep the features of their proposals, for `transfer`.
     """
-    attack = attack_module(config)
-    budgets, view = attack.budgets(config), View(config, panel, examples.loaded())
-    panel, examples = view.panel, view.examples
+    budgets, view = attack.budgets(), View(attack, classifiers, examples.loaded())
+    classifiers, examples = view.classifiers, view.examples
     clean, labels = raw_inputs(examples), torch.tensor(examples.labels)
 
     def features_of(rows: Any, inputs: Any) -> torch.Tensor:
-        return encode(panel.backbone, view.whole(rows, inputs))
+        return encode(classifiers.backbone, view.whole(rows, inputs))
 
-    sheet = Sheet(budgets, panel.judge(features_of(range(len(clean)), clean), examples.ids).numpy())
-    journal = Journal(checkpoints or Checkpoints(), sheet, panel.names)
-    right = torch.from_numpy(sheet.clean_prediction()) == labels
-    is_source = torch.tensor([head in sources for head in panel.names])
+    grid = ResultGrid(
+        budgets, classifiers.predict(features_of(range(len(clean)), clean), examples.ids).numpy()
+    )
+    checkpoint = AttackCheckpoint(checkpoints or Checkpoints(), grid, classifiers.names)
+    right = torch.from_numpy(grid.clean_prediction()) == labels
+    is_source = torch.tensor([head in sources for head in classifiers.names])
 
     def todo() -> torch.Tensor:
-        return right & ~torch.from_numpy(sheet.proposed().all(0))
+        return right & ~torch.from_numpy(grid.proposed().all(0))
 
     def record(proposal: Proposal[Any], precision: str) -> None:
         variant, heads, rows = proposal.variant, proposal.heads.numpy(), proposal.rows.numpy()
         attacked = examples[rows]
-        found = _describe(proposal, attacked, config)
+        found = _describe(proposal, attacked, attack)
         found["distance"] = _checked(name, budgets[variant], attacked, proposal)
         features = features_of(rows, proposal.inputs)
         found["pixels"] = view.restored(found["pixels"])
-        prediction = found["prediction"] = panel.judge(
+        prediction = found["prediction"] = classifiers.predict(
             features, attacked.ids, proposal.heads
         ).numpy()
         found["pixels"][prediction == attacked.labels] = None
         found["features"] = np.full(len(rows), None)
         for i in np.flatnonzero(is_source[heads]):
             found["features"][i] = features[i].cpu().numpy().copy()
-        kept = sheet.lacks(variant, heads, rows)
-        if precision != "float32" and config.access != "one_step":
+        kept = grid.lacks(variant, heads, rows)
+        if precision != "float32" and attack.access != "one_step":
             whole = replace(proposal, inputs=view.whole(rows, proposal.inputs))
-            kept &= ~_stopped_short(config, panel, whole, attacked, prediction, precision)
-        sheet.write(variant, heads[kept], rows[kept], **{k: v[kept] for k, v in found.items()})
+            kept &= ~_stopped_short(attack, classifiers, whole, attacked, prediction, precision)
+        grid.write(variant, heads[kept], rows[kept], **{k: v[kept] for k, v in found.items()})
 
     with progress(label, int(right.sum())) as advance:
         advance(int((right & ~todo()).sum()))
         # What lower precision leaves open is attacked again in float32.
-        for precision in dict.fromkeys([config.precision, "float32"]):
+        for precision in dict.fromkeys([attack.precision, "float32"]):
             work: Assignment[Any] = Assignment(
                 cast(Any, clean),
                 labels,
                 todo(),
                 is_source,
                 advance,
-                journal.held,
-                journal.tick,
+                checkpoint.held,
+                checkpoint.tick,
                 view.pairs,
-                config.side,
+                attack.side,
             )
-            for proposal in _each_in(precision, attack.propose(config, panel, work)):
+            for proposal in _each_in(precision, attack.propose(classifiers, work)):
                 record(proposal, precision)
-                journal.tick()
+                checkpoint.tick()
     # An example that an attack skipped would pass for a robust one.
-    if (sheet.proposed() != right.numpy()).any():
+    if (grid.proposed() != right.numpy()).any():
         raise RuntimeError(f"{name} did not propose exactly the examples that it was assigned")
-    further = {}
-    if hasattr(attack, "changeable"):
-        further["changeable"] = np.array(attack.changeable(config, panel, clean))
+    changeable = attack.changeable(classifiers, clean)
+    further = {} if changeable is None else {"changeable": np.array(changeable)}
     return [
-        {head: sheet.result(variant, place) | further for place, head in enumerate(panel.names)}
+        {
+            head: grid.result(variant, place) | further
+            for place, head in enumerate(classifiers.names)
+        }
         for variant in range(len(budgets))
     ]
 
@@ -144,8 +128,8 @@ def _each_in(precision: str, proposals: Iterator[Proposal[Any]]) -> Iterator[Pro
 
 
 def _stopped_short(
-    config: AttackConfig,
-    panel: Panel,
+    attack: Attack,
+    classifiers: Classifiers,
     proposal: Proposal[Any],
     attacked: Examples,
     prediction: NDArray[Any],
@@ -154,21 +138,21 @@ def _stopped_short(
     """Proposals that succeed in `precision` alone. Their heads would pass for robust."""
 
     def succeeds(classes: NDArray[Any]) -> NDArray[np.bool_]:
-        target = config.target_class()
+        target = attack.target_class()
         return np.asarray(classes != attacked.labels if target is None else classes == target)
 
     if (real := succeeds(prediction)).all():
         return ~real
     with computing_in(precision):
-        features = encode(panel.backbone, proposal.inputs)
-        return ~real & succeeds(panel.judge(features, attacked.ids, proposal.heads).numpy())
+        features = encode(classifiers.backbone, proposal.inputs)
+        return ~real & succeeds(classifiers.predict(features, attacked.ids, proposal.heads).numpy())
 
 
-def _describe(proposal: Proposal[Any], attacked: Examples, config: AttackConfig) -> dict[str, Any]:
+def _describe(proposal: Proposal[Any], attacked: Examples, attack: Attack) -> dict[str, Any]:
     """The columns that come from the proposal alone, with a value for each of its inputs."""
     found: dict[str, Any] = {"pixels": np.full(len(attacked), None)}
-    if isinstance(config, ImageAttackConfig) and not attacked.is_text:
-        for i in np.flatnonzero(proposal.rows < config.keep):
+    if isinstance(attack, ImageAttack) and not attacked.is_text:
+        for i in np.flatnonzero(proposal.rows < attack.keep):
             found["pixels"][i] = proposal.inputs[i].cpu().numpy().copy()
     if proposal.queries is not None:
         found["queries"] = np.array(proposal.queries)

@@ -1,4 +1,4 @@
-"""Running a library's or the user's attack on each head of a panel."""
+"""Running a library's or the user's attack on each head of a classifiers."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from svib.attacks.base import Assignment, Proposal
 from svib.attacks.libraries import seeded
-from svib.classifier import Panel
+from svib.attacks.proposals import Assignment, Proposal
+from svib.models.classifier import Classifiers
 
 # The libraries draw for a whole batch at once. Batches of a fixed size, filled in an order that
 # follows from the inputs, keep results free of the device's batch size and the examples' order.
@@ -20,11 +20,11 @@ BATCH_SIZE = 32
 def head_by_head(
     run: Callable[[nn.Module, Any, Tensor], list[Any]],
     seed: int,
-    panel: Panel,
+    classifiers: Classifiers,
     work: Assignment[Any],
 ) -> Iterator[Proposal[Any]]:
     """`run(model, inputs, labels)` gives a batch for each variant of the attack."""
-    device, is_text = panel.backbone.device, isinstance(work.inputs, list)
+    device, is_text = classifiers.backbone.device, isinstance(work.inputs, list)
     contents = (row.encode() if is_text else row.numpy().tobytes() for row in work.inputs)
     digests = [sha256(content).digest() for content in contents]
     order = torch.tensor(sorted(range(len(digests)), key=digests.__getitem__))
@@ -32,7 +32,7 @@ def head_by_head(
     for head, todo in enumerate(work.todo):
         wanted = order[todo[order]]
         for first in range(0, len(wanted), size):
-            rows, model = wanted[first : first + size], panel.classifier(head)
+            rows, model = wanted[first : first + size], classifiers.classifier(head)
             if work.pairs:
                 model.register_forward_pre_hook(partial(_with_other_side, work, int(rows)))
             if is_text:

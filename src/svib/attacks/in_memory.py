@@ -4,18 +4,18 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from svib.attacks.base import Attack
 from svib.attacks.evaluator import attack_heads, attacked_rows
-from svib.attacks.table import direct_records, others, transfer_records
+from svib.attacks.records import direct_records, others, transfer_records
 from svib.attacks.transfer import transfer
-from svib.classifier import Panel
-from svib.config.attacks import AttackConfig
 from svib.data.examples import Examples
+from svib.models.classifier import Classifiers
 
 
 def evaluate(
     name: str,
-    config: AttackConfig,
-    panel: Panel,
+    attack: Attack,
+    classifiers: Classifiers,
     split: Examples,
     label: str,
     sources: Collection[str] = (),
@@ -24,18 +24,20 @@ def evaluate(
 
     What an untargeted attack proposes for the heads in `sources` is tried on every other head.
     """
-    examples = split[attacked_rows(config, split)]
-    sources = [head for head in panel.names if head in sources and config.transfers]
+    examples = split[attacked_rows(attack, split)]
+    sources = [head for head in classifiers.names if head in sources and attack.transfers]
     direct, transferred = [], []
-    for variant, results in enumerate(attack_heads(name, config, panel, examples, label, sources)):
-        direct.append(direct_records(name, config.only(variant), examples, results))
+    for variant, results in enumerate(
+        attack_heads(name, attack, classifiers, examples, label, sources)
+    ):
+        direct.append(direct_records(name, attack.only(variant), examples, results))
         if sent := {source: results[source] for source in sources}:
             transfers = {
                 head: transfer(
-                    panel.head(place), own, [sent[s] for s in others(sent, head)], examples
+                    classifiers.head(place), own, [sent[s] for s in others(sent, head)], examples
                 )
                 for place, (head, own) in enumerate(results.items())
             }
-            parts = name, config.only(variant), examples, results, transfers, sent
+            parts = name, attack.only(variant), examples, results, transfers, sent
             transferred.append(transfer_records(*parts))
     return pd.concat([*direct, *transferred], ignore_index=True)

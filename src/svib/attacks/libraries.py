@@ -8,8 +8,8 @@ from importlib.util import find_spec
 import numpy as np
 import torch
 
-from svib.config.attacks import LibraryConfig
-from svib.errors import UserError, first_line
+from svib.attacks.base import LibraryAttack
+from svib.core.errors import UserError, first_line
 
 CURES = {
     "pyautoattack": "`pip install '.[attacks]'`",
@@ -27,7 +27,7 @@ def require(package: str) -> None:
 
 
 @contextmanager
-def blamed_on(config: LibraryConfig) -> Iterator[None]:
+def blamed_on(config: LibraryAttack) -> Iterator[None]:
     """The libraries answer unsuitable options or data with errors of any type."""
     try:
         yield
@@ -35,7 +35,7 @@ def blamed_on(config: LibraryConfig) -> Iterator[None]:
         raise
     except Exception as error:
         raise UserError(
-            f"{config.name} from {config.kind} failed ({first_line(error)}); "
+            f"{config.name} from {config.library} failed ({first_line(error)}); "
             "check its options, and what it needs, in `svib docs attacks`"
         ) from error
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from svib.arrays import Arrays
-from svib.attacks.sheet import Result
+from svib.attacks.results import Result
+from svib.core.arrays import Arrays
 from svib.data.examples import Examples
-from svib.heads.bank import Bank
-from svib.heads.sampling import judged
+from svib.models.bank import Bank
+from svib.models.sampling import eval_logits
 
 NO_SOURCE = -1
 
@@ -25,7 +25,7 @@ def transfer(head: Bank, own: Result, sources: Sequence[Result], examples: Examp
         if len(rows):
             features = torch.from_numpy(np.stack(list(source["features"][rows]))).to(device)
             prediction[rows] = (
-                judged(head, features, examples.ids[rows])[0].argmax(-1).cpu().numpy()
+                eval_logits(head, features, examples.ids[rows])[0].argmax(-1).cpu().numpy()
             )
             origin[rows[prediction[rows] != examples.labels[rows]]] = place
     return {"prediction": prediction, "source": origin}

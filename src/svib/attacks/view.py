@@ -8,31 +8,34 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from svib.backbones.base import encode, raw_inputs
-from svib.backbones.plain import IdentityBackbone, StandardBackbone
-from svib.classifier import Panel
-from svib.config.attacks import AttackConfig
+from svib.attacks.base import Attack
+from svib.core.errors import UserError
 from svib.data.examples import Examples
 from svib.data.pairs import JOINT, in_place_of, side_of
-from svib.errors import UserError
+from svib.models.backbones.base import encode, raw_inputs
+from svib.models.backbones.plain import IdentityBackbone, StandardBackbone
+from svib.models.classifier import Classifiers
 
 
 class View:
     """Budgets are measured on `examples`, so an attack cannot touch what they leave out."""
 
-    def __init__(self, config: AttackConfig, panel: Panel, examples: Examples) -> None:
-        self.panel, self.examples, self._side = panel, examples, config.side
+    def __init__(self, attack: Attack, classifiers: Classifiers, examples: Examples) -> None:
+        self.classifiers, self.examples, self._side = classifiers, examples, attack.side
         self.pairs: list[str] = list(examples.values) if examples.is_paired else []
         self._scaling: StandardBackbone | None = None
         if self.pairs:
-            texts = [side_of(pair, config.side) for pair in self.pairs]
+            texts = [side_of(pair, attack.side) for pair in self.pairs]
             self.examples = replace(examples, values=np.array(texts, object))
-        elif config.unit == "std":
-            if not isinstance(scaling := panel.backbone, StandardBackbone):
+        elif attack.unit == "std":
+            if not isinstance(scaling := classifiers.backbone, StandardBackbone):
                 raise UserError("unit: std needs standardised features; set backbone.standardise")
             values = encode(scaling, raw_inputs(examples)).cpu().numpy()
-            self.panel, self.examples = copy(panel), replace(examples, values=values)
-            self.panel.backbone, self._scaling = IdentityBackbone().to(scaling.device), scaling
+            self.classifiers, self.examples = copy(classifiers), replace(examples, values=values)
+            self.classifiers.backbone, self._scaling = (
+                IdentityBackbone().to(scaling.device),
+                scaling,
+            )
 
     def whole(self, rows: Any, inputs: Any) -> Any:
         """What the model reads, with `inputs` in the place of those `rows` of `examples`."""

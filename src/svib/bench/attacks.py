@@ -1,4 +1,4 @@
-"""What the cases of attacks share: a panel of trained heads, our side, and the comparison."""
+"""What the cases of attacks share: a classifiers of trained heads, our side, and the comparison."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from svib.attacks.base import Attack
 from svib.attacks.in_memory import evaluate
-from svib.backbones.base import Backbone, encode, raw_inputs
-from svib.backbones.models import open_pretrained
 from svib.bench.case import ALONE, WARM_UP, Agreement, Case, Lap, Side
 from svib.bench.models import DEFAULT_GRID, spread, train_heads
 from svib.bench.plain import PlainHead
 from svib.bench.stock import open_stock
-from svib.classifier import Panel
-from svib.config.attacks import AttackConfig
-from svib.config.backbone import BackboneConfig
-from svib.config.heads import HeadConfig
+from svib.core.errors import UserError
 from svib.data.examples import Examples
-from svib.errors import UserError
-from svib.heads.stored import load_head
+from svib.models.backbones.base import Backbone, encode, raw_inputs
+from svib.models.backbones.config import BackboneConfig
+from svib.models.backbones.loading import open_pretrained
+from svib.models.classifier import Classifiers
+from svib.models.stored import load_head
+from svib.training.config import HeadConfig
 
 # Rounding, or a tie that it breaks, can turn the odd pair.
 MOST_TURNED = 0.1
@@ -32,7 +32,7 @@ and where they apply the `distance` and the `text`."""
 
 
 class AttackCase(Case):
-    attack: AttackConfig
+    attack: Attack
 
     def set_up(
         self, backbone: BackboneConfig, examples: Examples, train: Examples, shape: HeadConfig
@@ -44,7 +44,7 @@ class AttackCase(Case):
         frozen = self._frozen()
         if not self.folder.exists():
             train_heads(self.folder, frozen, train, shape)
-        predicted = self._panel(frozen, self.names).judge(
+        predicted = self._classifiers(frozen, self.names).predict(
             encode(frozen, raw_inputs(examples)), examples.ids
         )
         right = predicted.numpy() == examples.labels
@@ -71,11 +71,13 @@ class AttackCase(Case):
 
         def lap(round: int) -> Lap:
             heads = self.peer_heads(round) if round == WARM_UP else range(len(self.names))
-            examples, panel = (
+            examples, classifiers = (
                 self._examples(round),
-                self._panel(backbone, [self.names[h] for h in heads]),
+                self._classifiers(backbone, [self.names[h] for h in heads]),
             )
-            return Lap(lambda: _records(attack, panel, examples), floor=lambda: floor(examples))
+            return Lap(
+                lambda: _records(attack, classifiers, examples), floor=lambda: floor(examples)
+            )
 
         return lap
 
@@ -84,8 +86,8 @@ class AttackCase(Case):
 
         def attacker(head: str) -> Attacker:
             if name == ALONE:
-                panel = self._panel(stock, [head])
-                return lambda examples: _records(self.attack, panel, examples)
+                classifiers = self._classifiers(stock, [head])
+                return lambda examples: _records(self.attack, classifiers, examples)
             plain = PlainHead(load_head(self.folder, head)).to(self.device)
             return self.attacker(stock, plain.requires_grad_(False).eval())
 
@@ -132,9 +134,9 @@ class AttackCase(Case):
     def _examples(self, round: int) -> Examples:
         return self.examples[self.rows(round)]
 
-    def _panel(self, backbone: Backbone, names: list[str]) -> Panel:
-        return Panel(backbone, {name: load_head(self.folder, name) for name in names})
+    def _classifiers(self, backbone: Backbone, names: list[str]) -> Classifiers:
+        return Classifiers(backbone, {name: load_head(self.folder, name) for name in names})
 
 
-def _records(attack: AttackConfig, panel: Panel, examples: Examples) -> pd.DataFrame:
-    return evaluate(attack.kind, attack, panel, examples, attack.kind).drop(columns="pixels")
+def _records(attack: Attack, classifiers: Classifiers, examples: Examples) -> pd.DataFrame:
+    return evaluate("attack", attack, classifiers, examples, "attack").drop(columns="pixels")

@@ -1,6 +1,5 @@
 """What passes between a case and the race that times it."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -84,12 +83,3 @@ class Case:
 
 def library_or_stand_in(name: str) -> tuple[str]:
     return (name if find_spec(name.lower()) else ALONE,)
-
-
-def timed(work: Callable[[], Any], device: torch.device) -> tuple[float, Any]:
-    wait = torch.get_device_module(device).synchronize
-    wait()
-    start = time.perf_counter()
-    result = work()
-    wait()
-    return time.perf_counter() - start, result

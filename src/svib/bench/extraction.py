@@ -11,16 +11,17 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 from torchvision import transforms
 
-from svib.backbones.base import encode, features_of, raw_inputs
-from svib.backbones.models import open_pretrained
 from svib.bench import inputs
-from svib.bench.case import WARM_UP, Agreement, Case, Lap, Settings, Side, timed
+from svib.bench.case import WARM_UP, Agreement, Case, Lap, Settings, Side
 from svib.bench.catalogue import Size
 from svib.bench.models import image_model, image_size, text_model
 from svib.bench.stock import open_stock
-from svib.config.backbone import BackboneConfig
 from svib.data.examples import Examples
-from svib.precision import computing_in
+from svib.models.backbones.base import encode, features_of, raw_inputs
+from svib.models.backbones.config import BackboneConfig
+from svib.models.backbones.loading import open_pretrained
+from svib.numerics.devices import timed
+from svib.numerics.precision import computing_in
 
 PEER_BATCH, MOST_WORKERS = 32, 8
 MOST_ERROR = {"float32": 1e-4, "tf32": 0.02, "bfloat16": 0.1}

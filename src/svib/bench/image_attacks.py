@@ -10,18 +10,21 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from svib.backbones.base import raw_inputs
+from svib.attacks.image.cw import CarliniWagner
+from svib.attacks.image.fgs import Fgs
+from svib.attacks.image.pgd import Pgd
 from svib.bench import inputs
 from svib.bench.attacks import SPARE, AttackCase, Attacker
-from svib.bench.case import Agreement, Settings, library_or_stand_in, timed
+from svib.bench.case import Agreement, Settings, library_or_stand_in
 from svib.bench.catalogue import CASES, Size
 from svib.bench.models import image_model, image_size
 from svib.bench.plain import PlainHead
-from svib.config.attacks import CwConfig, FgsConfig, PgdConfig
-from svib.config.backbone import BackboneConfig
-from svib.config.heads import HeadConfig
 from svib.data.examples import Examples
-from svib.precision import computing_in
+from svib.models.backbones.base import raw_inputs
+from svib.models.backbones.config import BackboneConfig
+from svib.numerics.devices import timed
+from svib.numerics.precision import computing_in
+from svib.training.config import HeadConfig
 
 HEAD_IMAGES, QUICK_SIZE = 300, 75
 HEAD = HeadConfig(hidden=(128,), latent=64)
@@ -111,11 +114,11 @@ class ImageCase(AttackCase):
         return floor
 
 
-class Fgs(ImageCase):
+class FgsCase(ImageCase):
     library = "torchattacks"
 
-    def configure(self) -> FgsConfig:
-        return FgsConfig(epsilon=EPSILONS, examples=self.size.examples, heads="all")
+    def configure(self) -> Fgs:
+        return Fgs(epsilon=EPSILONS, examples=self.size.examples, heads="all")
 
     def propose(self, model: nn.Module, pixels: Tensor, labels: Tensor) -> Iterator[Tensor]:
         from torchattacks import FGSM
@@ -123,12 +126,12 @@ class Fgs(ImageCase):
         return (FGSM(model, epsilon)(pixels, labels) for epsilon in EPSILONS)
 
 
-class Pgd(ImageCase):
+class PgdCase(ImageCase):
     library = "torchattacks"
 
-    def configure(self) -> PgdConfig:
+    def configure(self) -> Pgd:
         examples, steps = self.size.examples, self.size.length
-        return PgdConfig(epsilon=EPSILONS, steps=steps, examples=examples, heads="all")
+        return Pgd(epsilon=EPSILONS, steps=steps, examples=examples, heads="all")
 
     def propose(self, model: nn.Module, pixels: Tensor, labels: Tensor) -> Iterator[Tensor]:
         from torchattacks import PGD
@@ -144,12 +147,12 @@ class Pgd(ImageCase):
         )
 
 
-class Cw(ImageCase):
+class CwCase(ImageCase):
     library = "Foolbox"
 
-    def configure(self) -> CwConfig:
+    def configure(self) -> CarliniWagner:
         schedule: Any = {"searches": CW_SEARCHES, "steps": self.size.length}
-        return CwConfig(target=CW_TARGET, examples=self.size.examples, heads="all", **schedule)
+        return CarliniWagner(target=CW_TARGET, examples=self.size.examples, heads="all", **schedule)
 
     def propose(self, model: nn.Module, pixels: Tensor, labels: Tensor) -> Iterator[Tensor]:
         foolbox = import_module("foolbox")

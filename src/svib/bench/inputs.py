@@ -8,15 +8,15 @@ import numpy as np
 from PIL import Image
 
 from svib.bench.case import Settings
+from svib.core.errors import UserError
+from svib.data.builtin.packaged import read_digits, read_reviews
+from svib.data.decoding import CropSettings, is_image
 from svib.data.examples import Examples
-from svib.data.labels import coded
-from svib.data.packaged import read_digits, read_reviews
-from svib.data.photos import Photos
-from svib.data.pictures import Framing, is_photo
-from svib.data.places import files_below
+from svib.data.image_files import ImageFiles
+from svib.data.locations import files_below
+from svib.data.readers.labels import coded
+from svib.data.readers.tables import LABELLED_TEXT, read_columns
 from svib.data.splits import stratified_order
-from svib.data.tables import LABELLED_TEXT, read_columns
-from svib.errors import UserError
 
 DIGITS = 1200
 # The usual size and weight of an ImageNet photograph.
@@ -36,12 +36,12 @@ def photos(settings: Settings) -> Examples:
     """In a stratified order, with paths for values."""
     folder = settings.images or _digits_as_photos(settings.scratch / "digits")
     found = files_below(folder) if folder.is_dir() else []
-    paths = [folder / file for file in found if is_photo(file) and len(file.parts) == 2]
+    paths = [folder / file for file in found if is_image(file) and len(file.parts) == 2]
     return _ordered(paths, [path.parent.name for path in paths], folder)
 
 
 def cropped(files: Examples, side: int) -> Examples:
-    return Examples(files.ids, files.labels, Photos("", files.values, Framing(side)))
+    return Examples(files.ids, files.labels, ImageFiles("", files.values, CropSettings(side)))
 
 
 def parted(examples: Examples, timed: int, most: int) -> tuple[Examples, Examples]:

@@ -6,19 +6,19 @@ from typing import Any, cast
 import torch
 from timm.models import save_for_hf
 
-from svib.backbones.base import Backbone, encode, raw_inputs
-from svib.backbones.models import open_pretrained
-from svib.backbones.text import TextBackbone
 from svib.bench import shapes
 from svib.bench.case import Settings
-from svib.config.backbone import BackboneConfig, FinetuneConfig
-from svib.config.grid import GridConfig
-from svib.config.heads import HeadConfig, TrainConfig
 from svib.data.examples import Examples
-from svib.heads.objectives import HeadSpec
-from svib.heads.stored import head_bytes, head_file
-from svib.heads.training import TrainingSet, train_grid
-from svib.tuning.loop import finetune
+from svib.models.backbones.base import Backbone, encode, raw_inputs
+from svib.models.backbones.config import BackboneConfig, FinetuneConfig
+from svib.models.backbones.loading import open_pretrained
+from svib.models.backbones.text import TextBackbone
+from svib.models.stored import head_bytes, head_file
+from svib.objectives.base import HeadSpec
+from svib.objectives.grid import GridConfig
+from svib.training.config import HeadConfig, TrainConfig
+from svib.training.finetuning.loop import finetune
+from svib.training.loop import TrainingSet, train_grid
 
 INCEPTION = "timm/inception_v3.tv_in1k"
 BERTS = {"tiny": "google/bert_uncased_L-2_H-128_A-2", "base": "google-bert/bert-base-uncased"}

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.distributions import Categorical, Normal, kl_divergence
 from torch.nn import functional as F
 
-from svib.config.heads import TrainConfig
-from svib.heads.bank import Weights
-from svib.heads.objectives import HeadSpec
+from svib.models.bank import Weights
+from svib.objectives.base import HeadSpec
+from svib.training.config import TrainConfig
 
 
 class PlainHead(nn.Module):

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from svib.bench.case import ALONE, WARM_UP, Case, Settings, Side, timed
+from svib.bench.case import ALONE, WARM_UP, Case, Settings, Side
 from svib.bench.catalogue import CASES, Size
-from svib.devices import open_device
-from svib.precision import computing_in
-from svib.progress import Advance, part_of
+from svib.core.progress import Advance, part_of
+from svib.numerics.devices import open_device, timed
+from svib.numerics.precision import computing_in
 
 OURS = "svib"
 

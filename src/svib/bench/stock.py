@@ -5,11 +5,11 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from svib.backbones.base import Backbone
-from svib.backbones.image import ImageBackbone
-from svib.backbones.models import open_pretrained
-from svib.backbones.text import TextBackbone
-from svib.config.backbone import BackboneConfig
+from svib.models.backbones.base import Backbone
+from svib.models.backbones.config import BackboneConfig
+from svib.models.backbones.image import ImageBackbone
+from svib.models.backbones.loading import open_pretrained
+from svib.models.backbones.text import TextBackbone
 
 
 class StockImages(ImageBackbone):

@@ -6,24 +6,25 @@ from typing import Any
 import pandas as pd
 import torch
 
-from svib.attacks.text.deepwordbug import typos
+from svib.attacks.text.deepwordbug import DeepWordBug, typos
+from svib.attacks.text.pwws import Pwws
 from svib.attacks.text.textattack_import import import_textattack, no_nltk_downloads
-from svib.backbones.models import open_pretrained
-from svib.backbones.tokens import Tokens
 from svib.bench import inputs
 from svib.bench.attacks import SPARE, AttackCase, Attacker
-from svib.bench.case import Agreement, Settings, library_or_stand_in, timed
+from svib.bench.case import Agreement, Settings, library_or_stand_in
 from svib.bench.catalogue import Size
 from svib.bench.models import relabelled, text_model
 from svib.bench.plain import PlainHead
 from svib.bench.stock import StockTexts
-from svib.config.attacks import DeepWordBugConfig, PwwsConfig
-from svib.config.backbone import BackboneConfig
-from svib.config.heads import HeadConfig
 from svib.data.examples import Examples
-from svib.precision import computing_in
+from svib.models.backbones.config import BackboneConfig
+from svib.models.backbones.loading import open_pretrained
+from svib.models.backbones.tokens import Tokens
+from svib.numerics.devices import timed
+from svib.numerics.precision import computing_in
+from svib.training.config import HeadConfig
 
-RECIPES = {"pwws": "PWWSRen2019", "deepwordbug": "DeepWordBugGao2018"}
+RECIPES: dict[type, str] = {Pwws: "PWWSRen2019", DeepWordBug: "DeepWordBugGao2018"}
 PEER_BATCH = {"cpu": 64, "cuda": 128}
 TUNING_TEXTS, HEAD_TEXTS, QUICK_TOKENS = 3200, 640, 128
 
@@ -31,7 +32,7 @@ TUNING_TEXTS, HEAD_TEXTS, QUICK_TOKENS = 3200, 640, 128
 class TextAttackCase(AttackCase):
     def __init__(self, name: str, size: Size, settings: Settings) -> None:
         super().__init__(name, size, settings)
-        config = DeepWordBugConfig if name == "deepwordbug" else PwwsConfig
+        config = DeepWordBug if name == "deepwordbug" else Pwws
         self.attack = config(examples=size.examples, heads="all")
         self.peers = library_or_stand_in("TextAttack")
         # The same number for every case, since they share the model and the heads.
@@ -77,11 +78,11 @@ class TextAttackCase(AttackCase):
                 return torch.softmax(logits, -1).cpu()
 
         with no_nltk_downloads():
-            recipe = getattr(textattack.attack_recipes, RECIPES[self.attack.kind]).build(Victim())
+            recipe = getattr(textattack.attack_recipes, RECIPES[type(self.attack)]).build(Victim())
         recipe.goal_function.batch_size = PEER_BATCH[self.device.type]
 
         def attack(text: str, label: int) -> dict[str, Any]:
-            if self.attack.kind == "deepwordbug":
+            if isinstance(self.attack, DeepWordBug):
                 recipe.transformation, recipe.use_transformation_cache = same_typos(text), False
             found = recipe.attack(text, label).perturbed_result
             return {"prediction": found.output, "text": found.attacked_text.text}

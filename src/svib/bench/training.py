@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader, TensorDataset
 
-from svib.bench.case import WARM_UP, Agreement, Case, Lap, Settings, Side, timed
+from svib.bench.case import WARM_UP, Agreement, Case, Lap, Settings, Side
 from svib.bench.catalogue import Size
 from svib.bench.models import DEFAULT_GRID, PAPER_GRID, spread
 from svib.bench.plain import PlainHead, train_plainly
-from svib.config.heads import HeadConfig, TrainConfig
-from svib.heads.bank import Bank, Weights
-from svib.heads.draws import batches, initial_weights
-from svib.heads.objectives import HeadSpec
-from svib.heads.sizing import Sizer
-from svib.heads.training import TrainingSet, train_grid
+from svib.models.bank import Bank, Weights
+from svib.numerics.devices import timed
+from svib.objectives.base import HeadSpec
+from svib.training.config import HeadConfig, TrainConfig
+from svib.training.draws import batches, initial_weights
+from svib.training.loop import TrainingSet, train_grid
+from svib.training.sizing import BankSizer
 
 # Width, classes, batch size and grid.
 SHAPES: dict[str, tuple[int, int, int, Any]] = {
@@ -115,7 +116,7 @@ class TrainingCase(Case):
         means = sizes.pop("class_means")
         own = sum(sizes.values())
         total = sum(own + means * (head.marginal == "class") for head in self.heads)
-        count = min(total, own * Sizer(own, self.device).capacity, 2**28)
+        count = min(total, own * BankSizer(own, self.device).capacity, 2**28)
         weights = torch.zeros(count, device=self.device, requires_grad=True)
         weights.grad = torch.ones_like(weights)
         step = partial(timed, torch.optim.Adam([weights], fused=True).step, self.device)

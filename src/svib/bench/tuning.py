@@ -7,17 +7,17 @@ import timm
 import torch
 from torch import Tensor
 
-from svib.backbones.base import Backbone, Inputs, raw_inputs
-from svib.backbones.image import ImageBackbone
-from svib.backbones.models import open_pretrained
 from svib.bench import inputs
-from svib.bench.case import WARM_UP, Agreement, Case, Lap, Settings, Side, timed
+from svib.bench.case import WARM_UP, Agreement, Case, Lap, Settings, Side
 from svib.bench.catalogue import Size
 from svib.bench.models import TUNING_TOKENS, text_model
-from svib.config.backbone import BackboneConfig, FinetuneConfig, MiroConfig
-from svib.devices import open_device
-from svib.precision import computing_in
-from svib.tuning.tuner import Tuner
+from svib.models.backbones.base import Backbone, Inputs, raw_inputs
+from svib.models.backbones.config import BackboneConfig, FinetuneConfig, MiroConfig
+from svib.models.backbones.image import ImageBackbone
+from svib.models.backbones.loading import open_pretrained
+from svib.numerics.devices import open_device, timed
+from svib.numerics.precision import computing_in
+from svib.training.finetuning.tuner import Tuner
 
 QUICK_SIZE, SIZE = 64, 224
 MOST_ERROR = 1e-5

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from svib.config.section import choices
+from svib.core.errors import UserError
+from svib.core.section import choices
 from svib.data.corpus import Corpus
 from svib.data.examples import Examples
-from svib.errors import UserError
 
 
 def hold_out(corpus: Corpus, names: tuple[str, ...], key: str) -> tuple[Corpus, Examples]:

@@ -9,10 +9,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from svib.core.formats import (
+    empty_folder,
+    read_manifest,
+    read_records,
+    write_manifest,
+    write_records,
+)
+from svib.data.decoding import CropSettings
+from svib.data.image_files import ImageFiles
 from svib.data.pairs import JOINT, joined, sides
-from svib.data.photos import Photos
-from svib.data.pictures import Framing
-from svib.formats import empty_folder, read_manifest, read_records, write_manifest, write_records
 
 SPLITS = ("train", "val", "test")
 # A fourth split, of the held-out domains.
@@ -22,7 +28,7 @@ SHIFTED = "shifted"
 @dataclass(frozen=True)
 class Examples:
     """`ids` are rows of the source. `values` is str [n], float32 features [n, width], or uint8
-    [n, channels, height, width], for which `Photos` may stand in."""
+    [n, channels, height, width], for which `ImageFiles` may stand in."""
 
     ids: NDArray[np.int64]
     labels: NDArray[np.int64]
@@ -35,7 +41,7 @@ class Examples:
         return Examples(self.ids[rows], self.labels[rows], self.values[rows])
 
     def __add__(self, other: "Examples") -> "Examples":
-        if isinstance(self.values, Photos):
+        if isinstance(self.values, ImageFiles):
             files = np.concatenate([self.values.files, other.values.files])
             values: Any = replace(self.values, files=files)
         else:
@@ -59,15 +65,15 @@ class Examples:
 
     def batches(self, size: int) -> Iterator["Examples"]:
         parts = (self[start : start + size] for start in range(0, len(self), size))
-        if not isinstance(self.values, Photos):
+        if not isinstance(self.values, ImageFiles):
             return parts
         crops = self.values.batches(size)
         return (replace(part, values=values) for part, values in zip(parts, crops, strict=True))
 
     def contents(self) -> NDArray[Any]:
         """An array that changes whenever the values do."""
-        if isinstance(self.values, Photos):
-            return np.array([*self.values.framing, *self.values.contents()], object)
+        if isinstance(self.values, ImageFiles):
+            return np.array([*self.values.cropping, *self.values.contents()], object)
         return np.asarray(self.values)
 
 
@@ -76,9 +82,9 @@ def by_turns(labels: NDArray[np.int64]) -> NDArray[np.intp]:
     return np.argsort(pd.Series(labels).groupby(labels).cumcount().to_numpy(), kind="stable")
 
 
-def stored_framing(manifest: dict[str, Any]) -> Framing | None:
+def stored_cropping(manifest: dict[str, Any]) -> CropSettings | None:
     keys = {key: value for key, value in manifest.get("photos", {}).items() if key != "folder"}
-    return Framing(**keys) if keys else None
+    return CropSettings(**keys) if keys else None
 
 
 @dataclass(frozen=True)
@@ -100,8 +106,8 @@ class Dataset:
     def save(self, folder: Path) -> None:
         empty_folder(folder)
         about: dict[str, Any] = {"inputs": self.inputs, "classes": self.classes}
-        if isinstance(photos := self.splits["train"].values, Photos):
-            about["photos"] = {"folder": photos.folder, **photos.framing._asdict()}
+        if isinstance(photos := self.splits["train"].values, ImageFiles):
+            about["photos"] = {"folder": photos.folder, **photos.cropping._asdict()}
         if self.held_out:
             about["held_out"] = self.held_out
         if self.notes:
@@ -117,7 +123,7 @@ class Dataset:
                 table["text"], table["text_pair"] = zip(*map(sides, split.values), strict=True)
             elif split.is_text:
                 table["text"] = split.values
-            elif isinstance(split.values, Photos):
+            elif isinstance(split.values, ImageFiles):
                 table = table.assign(file=split.values.files, digest=split.values.contents())
             else:
                 np.save(folder / f"{name}.npy", split.values)
@@ -136,10 +142,10 @@ class Dataset:
                 values: Any = np.array([*map(joined, table["text"], table["text_pair"])], object)
             elif manifest["inputs"] == "text":
                 values = table["text"].to_numpy(object)
-            elif framing := stored_framing(manifest):
+            elif cropping := stored_cropping(manifest):
                 files = table["file"].to_numpy(object)
                 digests = dict(zip(files, table["digest"], strict=True))
-                values = Photos(manifest["photos"]["folder"], files, framing, digests)
+                values = ImageFiles(manifest["photos"]["folder"], files, cropping, digests)
             else:
                 values = np.load(folder / f"{name}.npy", mmap_mode="r")
             splits[name] = Examples(table["example"].to_numpy(), table["label"].to_numpy(), values)

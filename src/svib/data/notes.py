@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
-from svib.data.copies import Copies
 from svib.data.corpus import Corpus
+from svib.data.duplicates import Duplicates
 
 SHOWN = 3
 
 
-def notes(corpus: Corpus, copies: Copies | None) -> list[str]:
+def notes(corpus: Corpus, copies: Duplicates | None) -> list[str]:
     groups: dict[str, list[str]] = {}
     for name, reason in corpus.skipped:
         groups.setdefault(f"Skipped, as {reason}", []).append(name)
     if copies:
         groups |= {
-            "Copies of an earlier example": copies.repeated,
-            "Copies that disagree on the label": copies.conflicting,
+            "Duplicates of an earlier example": copies.repeated,
+            "Duplicates that disagree on the label": copies.conflicting,
             "In both train and test, and so left out of train": copies.leaked,
             "Left out, as their group is in the data's own val or test": copies.of_tested_groups,
         }

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from svib.config.data import DataConfig
-from svib.config.section import BadKey, choices
-from svib.data import domain_folders, imagenet, imdb, mnist, packaged
+from svib.core.section import BadKey, choices
+from svib.data.builtin import imagenet, imdb, mnist, packaged
+from svib.data.config import DataConfig
 from svib.data.corpus import Corpus
-from svib.data.own import forms
+from svib.data.readers import domain_folders, forms
 
-FRAMING = ("size", "resize", "interpolation", "crop", "white")
+CROPPING = ("size", "resize", "interpolation", "crop", "white")
 DIALECT = ("encoding", "header", "quotes")
 LABELLING = ("label", "exact_labels", "skip_label", "group")
 FROM_FILES = ("subset", "revision", "level", *DIALECT, *LABELLING)
@@ -32,7 +32,7 @@ def _own(inputs: str, *options: str) -> Source:
 
 
 OWN = {
-    "images": _own("image", "label_file", *FRAMING, *FROM_FILES),
+    "images": _own("image", "label_file", *CROPPING, *FROM_FILES),
     "texts": _own("text", "text", "held_out", *FROM_FILES),
     "features": _own("features", "encoding", *LABELLING),
 }
@@ -49,7 +49,7 @@ SOURCES = {
         "image",
         None,
         domain_folders.read,
-        ("path", "held_out", "label_file", "skip_label", "group", *DIALECT, *FRAMING),
+        ("path", "held_out", "label_file", "skip_label", "group", *DIALECT, *CROPPING),
     ),
 }
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from svib.config.data import DataConfig
-from svib.data.copies import distinct, keys
+from svib.core.errors import UserError
+from svib.data.config import DataConfig
 from svib.data.corpus import Corpus
 from svib.data.domains import hold_out
+from svib.data.duplicates import distinct, keys
 from svib.data.examples import SHIFTED, Examples
 from svib.data.groups import whole_groups
-from svib.errors import UserError
 
 # What `auto` takes where the source has no such split of its own.
 USUAL_SHARE = 0.2

@@ -1,24 +1,20 @@
 """Robustness against what the attack may spend."""
 
-import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from svib.heads.objectives import objective_label
-from svib.report.drawing import panels, shared_legend
-from svib.report.style import COLOURS, MARKERS
+from svib.report.drawing import draw_line, panels, shared_legend
+from svib.report.results import Results
 
 
-def curves_figure(task: str, curves: pd.DataFrame) -> Figure:
-    groups = curves.groupby(["attack", "x_name", "y_name", "examples"], sort=False)
+def curves_figure(results: Results) -> Figure:
+    groups = results.curves.groupby(["attack", "x_name", "y_name", "examples"], sort=False)
     figure, grid = panels(len(groups))
     for ((attack, x_name, y_name, examples), points), axes in zip(groups, grid, strict=True):
         for objective, line in points.groupby("objective", sort=False):
             x, y, spread = line["x"], line["mean"], line["std"].fillna(0)
-            colour, marker = COLOURS[str(objective)], MARKERS[str(objective)]
-            label, every = objective_label(str(objective)), max(1, len(line) // 5)
-            axes.plot(x, y, c=colour, marker=marker, markevery=every, ms=3.5, label=label)
-            axes.fill_between(x, y - spread, y + spread, color=colour, alpha=0.12, lw=0)
+            draw_line(axes, x, y, look := results.looks.loc[objective])
+            axes.fill_between(x, y - spread, y + spread, color=look["colour"], alpha=0.12, lw=0)
         whose = "" if y_name == "accuracy" else ",\nif right when clean"
         axes.set_title(f"{attack}, {examples} test examples{whose}")
         axes.set(xlabel=x_name, ylabel=y_name, ylim=(-0.02, 1.02))
@@ -28,5 +24,5 @@ def curves_figure(task: str, curves: pd.DataFrame) -> Figure:
         title = "selected settings, mean and standard deviation over seeds. Higher is better."
     else:
         title = "no curves. List more than one epsilon for an attack."
-    figure.suptitle(f"{task}: {title}")
+    figure.suptitle(f"{results.task}: {title}")
     return figure

@@ -13,9 +13,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from svib.heads.objectives import objective_label
-from svib.report.style import COLOURS, MARKERS
-
 SETTINGS = {
     "text.parse_math": False,  # A class may be named $x$.
     "pdf.fonttype": 42,  # Many journals refuse the default Type 3.
@@ -45,19 +42,28 @@ def panels(
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
-def draw_settings(axes: Axes, heads: pd.DataFrame, x: str, y: str) -> pd.DataFrame:
+def draw_settings(
+    axes: Axes, heads: pd.DataFrame, looks: pd.DataFrame, x: str, y: str
+) -> pd.DataFrame:
     """Each setting's mean and deviation over seeds. Gives the means."""
     for objective, rows in heads.groupby("objective", sort=False):
-        colour, settings = COLOURS[str(objective)], rows.groupby("setting", sort=False)
+        (label, colour, marker), settings = (
+            looks.loc[objective],
+            rows.groupby("setting", sort=False),
+        )
         means, chosen = settings[[x, y]].mean(), settings["selected"].any()
         spread = settings[[x, y]].agg(lambda values: values.std() if len(values) > 1 else 0)
         axes.errorbar(means[x], means[y], spread[y], spread[x], "none", ecolor=colour, alpha=0.35)
-        label = objective_label(str(objective))
-        axes.plot(means[x], means[y], MARKERS[str(objective)], c=colour, ms=5, label=label)
+        axes.plot(means[x], means[y], marker, c=colour, ms=5, label=label)
         axes.plot(means[x][chosen], means[y][chosen], c=colour, **RING)
     axes.add_line(Line2D([], [], c="0.3", label="selected", **RING))
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     return heads.groupby("setting")[[x, y]].mean()
+
+
+def draw_line(axes: Axes, x: pd.Series, y: pd.Series, look: pd.Series) -> None:
+    label, colour, marker = look
+    axes.plot(x, y, c=colour, marker=marker, markevery=max(1, len(x) // 5), ms=3.5, label=label)
 
 
 def shared_legend(

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from svib.core.formats import empty_folder, write_csv
+from svib.core.paths import Layout
+from svib.core.records import load_images
 from svib.data.examples import Dataset
-from svib.formats import empty_folder, write_csv
-from svib.layout import Layout
-from svib.records import load_images
+from svib.evaluation.measures import ACCURACY, Measure, Threat
 from svib.report.accuracy import accuracy_figure
 from svib.report.curves import curves_figure
 from svib.report.drawing import drawing
@@ -40,7 +41,7 @@ LINKS = {
 def write_report(task: str, paths: Layout) -> str:
     """Write the report, and return the summary's text."""
     folder, dataset = paths.reports, Dataset.load(paths.splits)
-    results = Results.load(task, folder)
+    results = Results(task, folder)
     for part in ("figures", "tables", "examples"):
         empty_folder(folder / part)
     letters = lettering(dataset.classes)
@@ -64,21 +65,17 @@ def write_report(task: str, paths: Layout) -> str:
     (folder / "index.html").write_bytes(page(results, dataset, numbers, figures, examples).encode())
     _write_bars(results, folder / "plots")
 
-    text = summary(results.heads, results.reported, results.verdict, results.checks)
+    text = summary(results)
     links = "\n\n".join(f"![{about}](figures/{name}.png)" for name, about in LINKS.items())
     (folder / "summary.md").write_bytes(f"# {task}\n\n{text}\n\n{links}\n".encode())
     return text
 
 
 def _figures(results: Results, paths: Layout, dataset: Dataset) -> dict[str, Figure]:
-    # A sweep needs every setting, except for the paper's targeted attack, which is too slow.
-    everywhere = results.of_all(results.headline)
-    swept = [m for m in results.headline if m.endswith("_distance") or m in everywhere]
-    swept = [measure for measure in swept if not measure.endswith("_success")]
     return {
         "accuracy": accuracy_figure(results),
-        "curves": curves_figure(results.task, results.curves),
-        "sweep": sweep_figure(results.task, results.heads, swept),
+        "curves": curves_figure(results),
+        "sweep": sweep_figure(results),
         "frontier": frontier_figure(results),
         "information": information_figure(results),
         "latents": latents_figure(results, paths.latents, dataset),
@@ -97,7 +94,9 @@ def _examples(
             _write(table, path, FORMS | {"csv": as_csv})
             yield name, table
         else:
-            figure = images_figure(clean, records, load_images(paths.attacks), dataset.classes)
+            figure = images_figure(
+                clean, records, load_images(paths.attacks), dataset.classes, results.looks
+            )
             yield name, _save(figure, path)
 
 
@@ -116,10 +115,10 @@ def _write(table: Table, path: Path, forms: dict[str, Callable[[Table], str]]) -
 
 
 def _write_bars(results: Results, folder: Path) -> None:
-    attacks = (name for name in results.headline[1:] if not name.startswith("worst_"))
-    first_attack = next(attacks, "no_attack_").rpartition("_")[0] + "_accuracy"
-    heads = results.heads.reindex(columns=["setting", "test_accuracy", first_attack])
-    for name, column in (("accuracy", "test_accuracy"), ("robustness", first_attack)):
+    threats = (measure.threat for measure in results.attacked if not measure.is_worst_case)
+    first_attack = Measure(threat=next(threats, Threat("no_attack"))).column
+    heads = results.heads.reindex(columns=["setting", ACCURACY.column, first_attack])
+    for name, column in (("accuracy", ACCURACY.column), ("robustness", first_attack)):
         bars = heads.groupby("setting", sort=False)[column].mean().dropna()
         write_csv(
             folder / f"{name}.csv", bars.rename("accuracy").reset_index().assign(measure=column)

@@ -10,12 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from svib.heads.objectives import objective_label
-from svib.report.style import COLOURS
-
 
 def images_figure(
-    clean: NDArray[Any], records: pd.DataFrame, images: NDArray[Any], classes: Sequence[str]
+    clean: NDArray[Any],
+    records: pd.DataFrame,
+    images: NDArray[Any],
+    classes: Sequence[str],
+    looks: pd.DataFrame,
 ) -> Figure:
     """`records` are of one attack on the uint8 image `clean`, and point into `images`."""
     first, clean = records.iloc[0], clean / 255
@@ -24,8 +25,8 @@ def images_figure(
     _show(above[0], clean, "clean", classes[first["label"]], "0.6")
     below[0].set_axis_off()
     for record, top, bottom in zip(records.itertuples(), above[1:], below[1:], strict=True):
-        attacked, colour = images[record.image], COLOURS[record.objective]
-        _show(top, attacked, objective_label(record.objective), classes[record.prediction], colour)
+        attacked, (label, colour, _) = images[record.image], looks.loc[record.objective]
+        _show(top, attacked, label, classes[record.prediction], colour)
         change = attacked - clean
         gain = 0.5 / max(np.abs(change).max(), 1e-6)
         size = f"{record.norm} {record.distance:.3g}"

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
+from svib.core.formats import read_manifest
 from svib.data.examples import Dataset
-from svib.formats import read_manifest
 from svib.report.drawing import panels, shared_legend
 from svib.report.results import Results
-from svib.report.style import COLOURS, setting_label
+from svib.report.style import setting_label
 
 # Paul Tol's muted colours, which no objective has. The shapes tell them apart too.
 CLASS_COLOURS = (
@@ -32,14 +32,13 @@ def latents_figure(results: Results, folder: Path, dataset: Dataset) -> Figure:
     for (head, row), axes in zip(heads.groupby("head", sort=False), grid, strict=True):
         points = embed(np.load(folder / f"{head}.npy"))
         for place, label in enumerate(np.unique(labels)):
-            name, colour, marker = (
-                dataset.classes[label],
-                CLASS_COLOURS[place],
-                CLASS_MARKERS[place],
+            name, colour = dataset.classes[label], CLASS_COLOURS[place]
+            axes.plot(
+                *points[labels == label].T, CLASS_MARKERS[place], c=colour, ms=3, mew=0, gid=name
             )
-            axes.plot(*points[labels == label].T, marker, c=colour, ms=3, mew=0, gid=name)
         axes.set(xticks=[], yticks=[], title=setting_label(row))
-        axes.spines[:].set(visible=True, color=COLOURS[row["objective"].item()], linewidth=1.5)
+        frame = results.looks["colour"][row["objective"].item()]
+        axes.spines[:].set(visible=True, color=frame, linewidth=1.5)
     shared_legend(figure, {str(line.get_gid()): line for line in grid[0].lines}, markerscale=2.2)
     figure.suptitle(f"{results.task}: t-SNE of the latent means of {len(labels)} test examples")
     return figure

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from io import StringIO
 from typing import NamedTuple
 
-from svib.report.text import text_table
+from svib.core.text import text_table
 
 
 class Span(NamedTuple):

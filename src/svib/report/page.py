@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from svib.data.examples import Dataset
-from svib.heads.objectives import objective_label
+from svib.objectives.looks import objective_label
 from svib.report.markup import Table, spans
 from svib.report.results import Results
 

@@ -1,36 +1,15 @@
-"""How objectives and measures are named and coloured, the same in every figure and table."""
+"""How settings and numbers are written, the same in every figure and table."""
 
 import math
-import re
-from collections.abc import Iterable, Iterator
-from itertools import cycle
+from collections.abc import Iterator
 
 import pandas as pd
 
-from svib.analysis.measures import BALANCED, baseline_column, count_column, guessing_column
-from svib.config.section import number
-from svib.heads.index import knobs_of
-from svib.heads.objectives import OBJECTIVES, objective_label
-from svib.layout import PRETRAINED
+from svib.core.section import number
+from svib.evaluation.measures import ACCURACY, BALANCED, Measure
+from svib.objectives.index import knobs_of
+from svib.objectives.looks import objective_label
 
-
-class Palette(dict[str, str]):
-    """The user's own objectives take the spare values in turn, in the order of the heads."""
-
-    def __init__(self, values: Iterable[str], spare: Iterable[str]) -> None:
-        super().__init__(zip([PRETRAINED, *OBJECTIVES], values, strict=True))
-        self._spare = cycle(spare)
-
-    def __missing__(self, objective: str) -> str:
-        return self.setdefault(objective, next(self._spare))
-
-
-# Okabe and Ito's palette, which colour-blind readers can tell apart, and then Paul Tol's.
-COLOURS = Palette(
-    ("#888888", "#000000", "#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9"),
-    ("#882255", "#999933", "#332288", "#44AA99"),
-)
-MARKERS = Palette("Xso^DvP*", "<>ph")
 SYMBOLS = {"beta": "β", "lambda": "λ", "rho": "ρ"}  # noqa: RUF001
 
 
@@ -44,49 +23,34 @@ def setting_label(heads: pd.DataFrame) -> str:
     return ", ".join([objective_label(heads["objective"].iloc[0]), *knobs])
 
 
-def measure_label(measure: str) -> str:
-    if measure in ("test_log_likelihood", "test_calibration_error", BALANCED):
-        return measure.replace("test", "clean").replace("_", " ")
-    attack, _, kind = measure.rpartition("_")
-    attack = re.sub(r"\d\.\d{12,}", _as_typed, attack)
-    subject = "clean" if attack == "test" else attack.replace("worst_", "worst case, ", 1)
-    return f"{subject.replace('_', ' ')} {'median distance' if kind == 'distance' else kind}"
-
-
-def _as_typed(match: re.Match[str]) -> str:
-    levels = 255 * float(match[0])
-    return f"{levels:g}/255" if float(f"{levels:g}") / 255 == float(match[0]) else match[0]
-
-
-def example_count(heads: pd.DataFrame, measure: str) -> str:
+def example_count(heads: pd.DataFrame, measure: Measure) -> str:
     """The measure's denominator, as a range where it differs between heads."""
-    counts = heads[count_column(measure)].dropna()
+    counts = heads[measure.count_column].dropna()
     return "-".join(dict.fromkeys(f"{n:,.0f}" for n in (counts.min(), counts.max())))
 
 
-def with_baselines(heads: pd.DataFrame, measures: list[str]) -> Iterator[tuple[str, str, str]]:
-    """A label, a count and a column for each measure. Before those on other examples than the
-    last comes clean accuracy on them, which is what they have fallen from."""
-    shown = example_count(heads, "test_accuracy")
+def with_baselines(heads: pd.DataFrame, measures: list[Measure]) -> Iterator[tuple[str, ...]]:
+    """A label, a count, a column and what guessing scores, for each measure. Before those on other
+    examples than the last comes clean accuracy on them, which is what they have fallen from."""
+    shown = example_count(heads, ACCURACY)
     for measure in measures:
-        count, baseline = example_count(heads, measure), baseline_column(measure)
-        if baseline in heads and count != shown:
-            yield f"clean, on these {count}", (shown := count), baseline
-        yield measure_label(measure), count, measure
+        count, guessed = example_count(heads, measure), guess(heads, measure)
+        if (baseline := measure.baseline_column) and count != shown:
+            yield f"clean, on these {count}", (shown := count), baseline, guessed
+        yield measure.label, count, measure.column, guessed
 
 
-def guess(heads: pd.DataFrame, column: str) -> str:
-    """What guessing scores in a measure, or in the clean accuracy on its examples."""
-    name = guessing_column(column.removesuffix("_clean"))
-    return f"{heads[name].max():.3f}" if name in heads else "-"
+def guess(heads: pd.DataFrame, measure: Measure) -> str:
+    column = measure.guessing_column
+    return f"{heads[column].max():.3f}" if column in heads else "-"
 
 
 def about_guessing(heads: pd.DataFrame) -> str:
     """Empty if the classes are equal."""
-    if guessing_column(BALANCED) not in heads:
+    if BALANCED.guessing_column not in heads:
         return ""
     return (
-        f"The classes are unequal: guessing the largest scores {guess(heads, 'test_accuracy')} in "
+        f"The classes are unequal: guessing the largest scores {guess(heads, ACCURACY)} in "
         f"clean accuracy, and {guess(heads, BALANCED)} in balanced accuracy. Under attack, too, "
         "each class weighs the same."
     )

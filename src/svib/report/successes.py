@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pyarrow.compute import field
 
+from svib.core.records import load_attacks
 from svib.data.examples import Examples
-from svib.records import load_attacks
 
 
 def successes(

@@ -1,27 +1,27 @@
 """The short results, which read as well in a terminal as in Markdown."""
 
 import math
-from typing import Any
 
 import pandas as pd
 
-from svib.config.section import number
-from svib.heads.index import knobs_of
-from svib.heads.objectives import objective_label
-from svib.report.style import about_guessing, guess, mean_and_deviation, with_baselines
-from svib.report.text import text_table
+from svib.core.section import number
+from svib.core.text import text_table
+from svib.evaluation.measures import Measure
+from svib.objectives.index import knobs_of
+from svib.objectives.looks import objective_label
+from svib.report.results import Results
+from svib.report.style import about_guessing, mean_and_deviation, with_baselines
 
 
-def summary(
-    heads: pd.DataFrame, measures: list[str], verdict: dict[str, Any], checks: list[dict[str, Any]]
-) -> str:
+def summary(results: Results) -> str:
+    verdict, checks = results.verdict, results.checks
     claims = [
         [claim["claim"], claim["paper"]["verdict"], claim["worst_case"]["verdict"]]
         for claim in verdict["claims"]
     ]
     failed = [check for check in checks if not check["passed"]]
     notes = [
-        *filter(None, [about_guessing(heads)]),
+        *filter(None, [about_guessing(results.heads)]),
         f"Masking checks: {len(checks) - len(failed)} of {len(checks)} passed.",
         *(f"Failed for {objective_label(c['objective'])}: {c['detail']}" for c in failed),
         *verdict["caveats"],
@@ -30,20 +30,20 @@ def summary(
         [
             text_table([["claim", "paper's attacks", "worst case"], *claims]),
             "Selected settings on test data, mean +- standard deviation over seeds:",
-            text_table(_results(heads[heads["selected"]], measures)),
+            text_table(_results(results.selected, results.headline)),
             "\n".join(f"- {note}" for note in notes),
         ]
     )
 
 
-def _results(selected: pd.DataFrame, measures: list[str]) -> list[list[str]]:
+def _results(selected: pd.DataFrame, measures: list[Measure]) -> list[list[str]]:
     groups = {str(name): rows for name, rows in selected.groupby("objective", sort=False)}
     unequal = bool(about_guessing(selected))
     rows = [["", "n", *map(objective_label, groups), "guessing"]]
     for knob in knobs_of(selected):
         values = [seeds[knob].iloc[0] for seeds in groups.values()]
         rows.append([knob, "", *("" if math.isnan(v) else number(v) for v in values), ""])
-    for label, count, column in with_baselines(selected, measures):
+    for label, count, column, guessed in with_baselines(selected, measures):
         cells = (mean_and_deviation(seeds[column], "+-") for seeds in groups.values())
-        rows.append([label, count, *cells, guess(selected, column)])
+        rows.append([label, count, *cells, guessed])
     return rows if unequal else [row[:-1] for row in rows]

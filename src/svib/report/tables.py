@@ -1,20 +1,20 @@
 """The report's tables of numbers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from svib.analysis.significance import ALPHA
-from svib.heads.objectives import objective_label
-from svib.records import INFORMATION
+from svib.core.records import INFORMATION
+from svib.evaluation.significance import ALPHA
+from svib.objectives.looks import objective_label
 from svib.report.markup import Cell, Span, Table
 from svib.report.results import Results
 from svib.report.style import (
     about_guessing,
     guess,
     mean_and_deviation,
-    measure_label,
     setting_label,
     with_baselines,
 )
@@ -32,7 +32,8 @@ def tables(results: Results) -> dict[str, Table]:
         "settings": _by_setting(
             results,
             "Every setting on test data: mean and standard deviation over seeds.",
-            dict(zip(everywhere, map(measure_label, everywhere), strict=True)),
+            {measure.column: measure.label for measure in everywhere},
+            [guess(results.heads, measure) for measure in everywhere],
         ),
         "information": _by_setting(
             results,
@@ -79,22 +80,23 @@ def _selected(results: Results) -> Table:
         [
             *(label, count),
             *(mean_and_deviation(seeds[column]) for seeds in groups),
-            *[guess(results.heads, column)] * results.is_unequal,
+            *[guessed] * results.is_unequal,
         ]
-        for label, count, column in with_baselines(results.selected, results.measures)
+        for label, count, column, guessed in with_baselines(results.selected, results.measures)
     ]
     caption = "Selected settings on test data: mean and standard deviation over seeds."
     return Table(caption, header, rows)
 
 
 def _significance(results: Results) -> Table:
-    tests = results.comparisons[results.comparisons["metric"].isin(results.reported)]
+    labels = {measure.column: measure.label for measure in results.headline}
+    tests = results.comparisons[results.comparisons["metric"].isin(labels)]
     # Of each pair's two directions, the one that the data favours.
     pairs = [frozenset(pair) for pair in zip(tests["a"], tests["b"], strict=True)]
     shown = tests.assign(pair=pairs).sort_values("p", kind="stable")
     rows: list[list[Cell]] = [
         [
-            measure_label(test.metric),
+            labels[test.metric],
             f"{objective_label(test.a)} > {objective_label(test.b)}",
             _signed(test.difference),
             _interval(test.low, test.high),
@@ -112,16 +114,18 @@ def _significance(results: Results) -> Table:
     return Table(caption, header, rows, labels=2)
 
 
-def _by_setting(results: Results, caption: str, columns: dict[str, str]) -> Table:
+def _by_setting(
+    results: Results, caption: str, columns: dict[str, str], guesses: Sequence[str] = ()
+) -> Table:
     rows: list[list[Cell]] = [
         [
             [Span(setting_label(seeds), "strong" if seeds["selected"].any() else "")],
             str(seeds["seed"].count() or "-"),
             *(mean_and_deviation(seeds[column]) for column in columns),
         ]
-        for _, seeds in results.sound.groupby("setting", sort=False)
+        for _, seeds in results.trained.groupby("setting", sort=False)
     ]
-    if set(guesses := [guess(results.heads, column) for column in columns]) != {"-"}:
+    if set(guesses) - {"-"}:
         rows.append(["guessing", "-", *guesses])
     return Table(f"{caption} Bold is selected.", ["setting", "seeds", *columns.values()], rows)
 

@@ -7,7 +7,7 @@ from rapidfuzz.distance import Levenshtein
 
 from svib.attacks.text.words import Words
 from svib.data.pairs import JOINT, in_lines, side_of
-from svib.heads.objectives import objective_label
+from svib.objectives.looks import objective_label
 from svib.report.markup import Cell, Span, Table
 
 # Words and gaps that are kept on each side of a change.

@@ -3,10 +3,8 @@
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from svib.heads.objectives import objective_label
-from svib.report.drawing import panels, shared_legend
+from svib.report.drawing import draw_line, panels, shared_legend
 from svib.report.results import Results
-from svib.report.style import COLOURS, MARKERS
 
 
 def training_figure(results: Results) -> Figure:
@@ -14,15 +12,7 @@ def training_figure(results: Results) -> Figure:
     figure, grid = panels(len(terms))
     for (term, rows), axes in zip(terms, grid, strict=True):
         for objective, line in rows.groupby("objective", sort=False):
-            axes.plot(
-                line["epoch"],
-                line["value"],
-                c=COLOURS[str(objective)],
-                marker=MARKERS[str(objective)],
-                markevery=max(1, len(line) // 5),
-                ms=4,
-                label=objective_label(str(objective)),
-            )
+            draw_line(axes, line["epoch"], line["value"], results.looks.loc[objective])
         axes.set(xlabel="epoch", ylabel="nats", title=str(term).replace("_", "-"))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     shared_legend(figure)

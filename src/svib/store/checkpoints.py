@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 
 from numpy.typing import ArrayLike
 
-from svib.arrays import Arrays, pack, unpack
-from svib.errors import UserError
+from svib.core.arrays import Arrays, pack, unpack
+from svib.core.errors import UserError
 from svib.store.entries import Store
 
 

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
-from svib.errors import UserError
+from svib.core.errors import UserError
 
 CHECKSUM = re.compile(r"[0-9a-f]{64}")
 

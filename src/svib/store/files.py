@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
-from svib.errors import UserError
-from svib.progress import progress
+from svib.core.errors import UserError
+from svib.core.progress import progress
 
 # Their line ends mean nothing, and git or an editor may change them.
 TEXT = (".py", ".json", ".yaml", ".yml", ".toml")

@@ -1,18 +1,21 @@
 """Keys, and the digests of the files and code that go into them."""
 
 import json
+from collections.abc import Iterable
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from svib import BEGAN
-from svib.errors import UserError
+from svib.core import BEGAN
+from svib.core.errors import UserError
+from svib.core.plugins import Plugin
+from svib.store.code import SOURCE, Code
 from svib.store.files import changed, digest, files, written_since
-from svib.store.imports import imported_files
-from svib.store.reach import imported_with, plugin_files
+from svib.store.plugin_files import imported_with, plugin_files
 
 
 def key(kind: str, *parts: Any) -> str:
@@ -34,8 +37,12 @@ class Fingerprints:
 
     def __init__(self) -> None:
         self._files: dict[Path, tuple[tuple[int, int], str]] = {}
-        self._code: dict[str, str] = {}
-        self._plugins: dict[Any, dict[str, Path]] = {}
+        self._code: dict[object, Code] = {}
+        self._plugins: dict[Plugin, dict[str, Path]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker only verifies."""
+        return vars(self) | {"_code": {}}
 
     def file(self, path: Path) -> str:
         if (path := path.absolute()) not in self._files:
@@ -45,29 +52,36 @@ class Fingerprints:
     def folder(self, path: Path) -> dict[str, str]:
         return {name: self.file(path / name) for name, _ in files(path)}
 
-    def code(self, module: str) -> str:
-        if module not in self._code:
-            found = imported_files(module)
-            self._code[module] = key("code", {name: self.file(p) for name, p in found.items()})
-            for path in found.values():
-                if written_since(path, BEGAN):
-                    raise changed(path)
-        return self._code[module]
+    def code(self, *roots: Any, without: tuple[str, ...] = ()) -> Code:
+        """A root may also be a `Plugin`, which stands for the Python files that it reaches."""
+        if (roots, without) not in self._code:
+            files = (self._python_files(r) if isinstance(r, Plugin) else [r] for r in roots if r)
+            code = self._code[roots, without] = Code(*chain(*files), without=without)
+            self._watch((path for path in code.files if path.is_relative_to(SOURCE)), BEGAN)
+        return self._code[roots, without]
 
-    def plugin(self, function: Any) -> str:
-        found = {name: self.file(path) for name, path in self.reached(function).items()}
-        return key("plugin", function.path.stem, found)
+    def plugin(self, plugin: Plugin) -> str:
+        """Of its code, of ours that it uses, and of the other files that it may read."""
+        files = self.reached(plugin).items()
+        found = [(name, path.suffix == ".py" or self.file(path)) for name, path in files]
+        return key("plugin", found, self.code(plugin).digest)
 
-    def reached(self, function: Any) -> dict[str, Path]:
-        """The files of a plugin. It is imported first, since it may change where Python looks."""
-        if function not in self._plugins:
-            loaded = function.load()
-            self._plugins[function] = plugin_files(function.path, loaded)
-            for path in self._plugins[function].values():
-                self.file(path)
-                if written_since(path, loaded.began):
-                    raise changed(path)
-        return self._plugins[function]
+    def reached(self, plugin: Plugin) -> dict[str, Path]:
+        """The user's files. It is imported first, since it may change where Python looks."""
+        if plugin not in self._plugins:
+            loaded = plugin.load()
+            self._plugins[plugin] = plugin_files(plugin.path, loaded)
+            self._watch(self._plugins[plugin].values(), loaded.began)
+        return self._plugins[plugin]
+
+    def _python_files(self, plugin: Plugin) -> list[Path]:
+        return [path for path in self.reached(plugin).values() if path.suffix == ".py"]
+
+    def _watch(self, paths: Iterable[Path], imported: int) -> None:
+        for path in paths:
+            self.file(path)
+            if written_since(path, imported):
+                raise changed(path)
 
     def verify(self) -> None:
         """A late import or a queued job would store an edited file's result under the old key.

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from svib.layout import Layout
+from svib.core.paths import Layout
+from svib.store.bundle import INDEX
 from svib.store.entries import CHECKSUM, Store, checksum
-from svib.store.handover import INDEX
 
 # A draft this old belongs to a process that was killed.
 DRAFT_SECONDS = 3600

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from svib.invariance import squared_length
+from svib.numerics.invariance import squared_length
 
 
 @dataclass(frozen=True)

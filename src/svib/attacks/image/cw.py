@@ -1,20 +1,25 @@
 """The targeted L2 attack of Carlini and Wagner (2017), with a search on c for each example."""
 
+from svib.core.lazy import __lazy_modules__
+
 import math
 from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from svib.arrays import Arrays
-from svib.attacks.base import Assignment, Budget, Proposal
-from svib.attacks.image.budget import norm_ball
+from svib.attacks.base import ClassIndex, ImageAttack, Passes
+from svib.attacks.budgets import Budget, norm_ball
 from svib.attacks.image.losses import rounding_margin
-from svib.backbones.packed import row_gradient
-from svib.classifier import Panel
-from svib.config.attacks import CwConfig
-from svib.invariance import squared_length
+from svib.attacks.proposals import Assignment, Proposal
+from svib.core.arrays import Arrays
+from svib.core.section import Count, NonNegative, Positive
+from svib.data.examples import Examples
+from svib.models.backbones.packed import row_gradient
+from svib.models.classifier import Classifiers
+from svib.numerics.invariance import squared_length
 
 # A network flattens along the way, so it needs a larger c than its tangent does.
 HEADROOM = 5
@@ -26,21 +31,46 @@ STALL = 0.9
 PATIENCE = 2
 
 
-def budgets(config: CwConfig) -> list[Budget]:
-    return [norm_ball("l2")]
+class CarliniWagner(ImageAttack):
+    inputs = ("image",)
+    from_paper: ClassVar[bool] = True
+
+    target: ClassIndex
+    searches: Count = 10
+    steps: Count = 1000
+    lr: Positive = 0.005
+    initial_c: Positive | None = None
+    confidence: NonNegative = 0.0
+
+    def target_class(self) -> int:
+        return self.target
+
+    def budgets(self) -> list[Budget]:
+        return [norm_ball("l2")]
+
+    def propose(
+        self, classifiers: Classifiers, work: Assignment[Tensor]
+    ) -> Iterator[Proposal[Tensor]]:
+        """Pairs of head and example share batches, whichever head they belong to."""
+        for pairs in work.todo.nonzero().split(classifiers.backbone.batch_size):
+            if len(pairs):
+                yield Proposal(pairs[:, 0], pairs[:, 1], _nearest(self, classifiers, work, pairs))
+
+    def passes(self, backbone: Any, sample: Examples) -> Passes:
+        return Passes(gradient=self.searches * self.steps)
 
 
-def propose(config: CwConfig, panel: Panel, work: Assignment[Tensor]) -> Iterator[Proposal[Tensor]]:
-    """Pairs of head and example share batches, whichever head they belong to."""
-    for pairs in work.todo.nonzero().split(panel.backbone.batch_size):
-        if len(pairs):
-            yield Proposal(pairs[:, 0], pairs[:, 1], _nearest(config, panel, work, pairs))
+ATTACK = CarliniWagner
 
 
-def _nearest(config: CwConfig, panel: Panel, work: Assignment[Tensor], pairs: Tensor) -> Tensor:
+def _nearest(
+    config: CarliniWagner, classifiers: Classifiers, work: Assignment[Tensor], pairs: Tensor
+) -> Tensor:
     heads, rows = pairs.T
-    clean = work.inputs[rows].to(panel.backbone.device)
-    search = Search(lambda pixels: panel.rehearse(panel.backbone(pixels), heads), clean, config)
+    clean = work.inputs[rows].to(classifiers.backbone.device)
+    search = Search(
+        lambda pixels: classifiers.logits(classifiers.backbone(pixels), heads), clean, config
+    )
     total, done = config.searches * config.steps, 0
     if "pairs" in work.held and np.array_equal(work.held["pairs"], pairs):
         done = int(work.held["steps"])
@@ -72,7 +102,7 @@ class Search:
     """
 
     def __init__(
-        self, classify: Callable[[Tensor], Tensor], clean: Tensor, config: CwConfig
+        self, classify: Callable[[Tensor], Tensor], clean: Tensor, config: CarliniWagner
     ) -> None:
         self._classify, self._clean, self._config = classify, clean, config
         pixels = clean.clone().requires_grad_()

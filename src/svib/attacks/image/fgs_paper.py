@@ -1,32 +1,51 @@
 """FGS as the paper's code has it: down the true logit, in normalised units, and unclipped."""
 
+from svib.core.lazy import __lazy_modules__
+
 from collections.abc import Iterator
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from svib.attacks.base import Assignment, Budget, Proposal
-from svib.attacks.image.gradient import clean_gradients, proposal
+from svib.attacks.base import Access, EpsilonAttack, Passes
+from svib.attacks.budgets import Budget
+from svib.attacks.image.fgs import clean_gradients, proposal
 from svib.attacks.image.pairs import rebatched
-from svib.classifier import Panel
-from svib.config.attacks import FgsPaperConfig
+from svib.attacks.proposals import Assignment, Proposal
+from svib.data.examples import Examples
+from svib.models.classifier import Classifiers
 
 # What ImageNet's usual normalisation divides red, green and blue by.
 DEVIATIONS = (0.229, 0.224, 0.225)
 
 
-def budgets(config: FgsPaperConfig) -> list[Budget]:
-    return [Budget("normalised", _distance, epsilon) for epsilon in config.epsilon]
+class PaperFgs(EpsilonAttack):
+    inputs = ("image",)
+    access: ClassVar[Access] = "one_step"
+    from_paper: ClassVar[bool] = True
+    transfers: ClassVar[bool] = False
+    chunk_size = 500
+
+    def budgets(self) -> list[Budget]:
+        return [Budget("normalised", _distance, epsilon) for epsilon in self.epsilon]
+
+    def propose(
+        self, classifiers: Classifiers, work: Assignment[Tensor]
+    ) -> Iterator[Proposal[Tensor]]:
+        for pairs in rebatched(
+            clean_gradients(_minus_logit, classifiers, work), classifiers.backbone.batch_size
+        ):
+            step = pairs["gradient"].nan_to_num(0, 0, 0).sign() * _unit(pairs["clean"])
+            for variant, epsilon in enumerate(self.epsilon):
+                yield proposal(pairs, pairs["clean"] + epsilon * step, variant)
+                work.advance(len(step) / len(self.epsilon))
+
+    def passes(self, backbone: Any, sample: Examples) -> Passes:
+        return Passes(backward=1 / len(self.epsilon))
 
 
-def propose(
-    config: FgsPaperConfig, panel: Panel, work: Assignment[Tensor]
-) -> Iterator[Proposal[Tensor]]:
-    for pairs in rebatched(clean_gradients(_minus_logit, panel, work), panel.backbone.batch_size):
-        step = pairs["gradient"].nan_to_num(0, 0, 0).sign() * _unit(pairs["clean"])
-        for variant, epsilon in enumerate(config.epsilon):
-            yield proposal(pairs, pairs["clean"] + epsilon * step, variant)
-            work.advance(len(step) / len(config.epsilon))
+ATTACK = PaperFgs
 
 
 def _minus_logit(logits: Tensor, labels: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-Pairs = dict[str, Tensor]
+type Pairs = dict[str, Tensor]
 """Tensors with a row for each pair. `heads` and `rows` say which it is, and lie on the CPU."""
 
 

@@ -1,39 +1,57 @@
 """PGD (Madry et al. 2018) on the margin. A pair that is done makes room for the next one."""
 
+from svib.core.lazy import __lazy_modules__
+
 import math
 from collections.abc import Iterator
+from typing import Annotated, Any
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
-from svib.attacks.base import Assignment, Proposal
+from svib.attacks.base import Access, BallAttack, Passes
 from svib.attacks.image.ball import Ball, unit
-from svib.attacks.image.budget import balls
-from svib.attacks.image.gradient import clean_gradients, proposal
+from svib.attacks.image.fgs import clean_gradients, proposal
 from svib.attacks.image.losses import margin, rounding_margin
 from svib.attacks.image.pairs import Pairs, Queue, picked
-from svib.backbones.packed import row_gradient
-from svib.classifier import Panel
-from svib.config.attacks import PgdConfig
-from svib.heads.sampling import expected
+from svib.attacks.proposals import Assignment, Proposal
+from svib.core.section import Count, Seed
+from svib.data.examples import Examples
+from svib.models.backbones.packed import row_gradient
+from svib.models.classifier import Classifiers
+from svib.models.sampling import expected
 
 # A deep network's gradient changes within a step, and averaging it ends at a higher margin.
 MOMENTUM = 0.5
 KEPT = ("heads", "rows", "largest", "best")
 
-budgets = balls
 
+class Pgd(BallAttack):
+    steps: Count = 40
+    restarts: Annotated[int, Field(ge=0)] = 0
+    seed: Seed = 0
 
-def propose(
-    config: PgdConfig, panel: Panel, work: Assignment[Tensor]
-) -> Iterator[Proposal[Tensor]]:
-    ascents = [Ascent(config, variant, panel, work) for variant in range(len(config.epsilon))]
-    for start in clean_gradients(margin, panel, work):
+    @property
+    def access(self) -> Access:
+        return "iterative" if self.steps > 1 else "one_step"
+
+    def propose(
+        self, classifiers: Classifiers, work: Assignment[Tensor]
+    ) -> Iterator[Proposal[Tensor]]:
+        ascents = [Ascent(self, variant, classifiers, work) for variant in range(len(self.epsilon))]
+        for start in clean_gradients(margin, classifiers, work):
+            for ascent in ascents:
+                ascent.admit(start)
+                yield from ascent.run()
         for ascent in ascents:
-            ascent.admit(start)
-            yield from ascent.run()
-    for ascent in ascents:
-        yield from ascent.run(rest=True)
+            yield from ascent.run(rest=True)
+
+    def passes(self, backbone: Any, sample: Examples) -> Passes:
+        return Passes(gradient=self.steps * (self.restarts + 1))
+
+
+ATTACK = Pgd
 
 
 class Ascent:
@@ -41,13 +59,18 @@ class Ascent:
     clean image, and then from random starts."""
 
     def __init__(
-        self, config: PgdConfig, variant: int, panel: Panel, work: Assignment[Tensor]
+        self, config: Pgd, variant: int, classifiers: Classifiers, work: Assignment[Tensor]
     ) -> None:
-        self._config, self._variant, self._panel, self._work = config, variant, panel, work
+        self._config, self._variant, self._classifiers, self._work = (
+            config,
+            variant,
+            classifiers,
+            work,
+        )
         self._ball = Ball(config.norm, config.epsilon[variant])
         self._running, self._done = Queue(), Queue()
         # Barely over the boundary is no use against other noise, or against another head.
-        self._persists = panel.sampled | work.sources
+        self._persists = classifiers.sampled | work.sources
         shares = [(1 + math.cos(math.pi * i / config.steps)) / 2 for i in range(config.steps + 1)]
         self._shares = torch.tensor(shares, dtype=torch.float64)
 
@@ -67,7 +90,7 @@ class Ascent:
 
     def run(self, rest: bool = False) -> Iterator[Proposal[Tensor]]:
         """Step while batches are full, and with `rest` until every pair is done."""
-        size = self._panel.backbone.batch_size
+        size = self._classifiers.backbone.batch_size
         for pairs in self._running.batches(size, rest):
             self._step(pairs)
             yield from self._proposals(size)
@@ -81,8 +104,8 @@ class Ascent:
     def _step(self, pairs: Pairs) -> None:
         pixels, last = pairs["pixels"].detach(), pairs["step"] == self._config.steps
         with torch.set_grad_enabled(not last.all()):
-            features = self._panel.backbone(pixels.requires_grad_())
-            logits = expected(self._panel.rehearse(features, pairs["heads"]))
+            features = self._classifiers.backbone(pixels.requires_grad_())
+            logits = expected(self._classifiers.logits(features, pairs["heads"]))
             leads = margin(logits, self._work.labels[pairs["rows"]].to(pixels.device)).float()
         lead, enough = torch.stack([leads, rounding_margin(logits).float()]).detach().cpu()
         better = lead > pairs["best_margin"]

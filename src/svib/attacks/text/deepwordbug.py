@@ -1,17 +1,30 @@
 """DeepWordBug (Gao et al. 2018): one typo in each of the words that matter most."""
 
+from svib.core.lazy import __lazy_modules__
+
 import random
 import string
-from collections.abc import Iterator
 from functools import partial
 
-from svib.attacks.base import Assignment, Budget, Proposal
-from svib.attacks.text.budget import edit_ball
-from svib.attacks.text.queries import propose_with
-from svib.attacks.text.search import Recipe, options_in
+from svib.attacks.budgets import Budget, edit_ball
+from svib.attacks.text.search import Recipe
+from svib.attacks.text.word_search import WordSearch
 from svib.attacks.text.words import characters, is_syllabic
-from svib.classifier import Panel
-from svib.config.attacks import DeepWordBugConfig
+from svib.core.section import Count, Seed
+
+
+class DeepWordBug(WordSearch):
+    max_edits: Count = 30
+    seed: Seed = 0
+
+    def recipe(self) -> Recipe:
+        return Recipe(partial(typos, self.seed), "saliency", self.score, self.max_edits)
+
+    def budgets(self) -> list[Budget]:
+        return [edit_ball(self.max_edits)]
+
+
+ATTACK = DeepWordBug
 
 
 def typos(seed: int, text: str, index: int, word: str) -> list[str]:
@@ -36,21 +49,3 @@ def typos(seed: int, text: str, index: int, word: str) -> list[str]:
         spliced(delete, 1),
         spliced(insert, 0, draw.choice(string.ascii_letters)),
     ]
-
-
-def recipe(config: DeepWordBugConfig) -> Recipe:
-    return Recipe(partial(typos, config.seed), "saliency", config.score, config.max_edits)
-
-
-def budgets(config: DeepWordBugConfig) -> list[Budget]:
-    return [edit_ball(config.max_edits)]
-
-
-def changeable(config: DeepWordBugConfig, panel: Panel | None, texts: list[str]) -> list[bool]:
-    return [any(options_in(recipe(config), text).values()) for text in texts]
-
-
-def propose(
-    config: DeepWordBugConfig, panel: Panel, work: Assignment[list[str]]
-) -> Iterator[Proposal[list[str]]]:
-    return propose_with(recipe(config), panel, work)

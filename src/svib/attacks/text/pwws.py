@@ -1,24 +1,43 @@
 """Probability weighted word saliency (Ren et al. 2019): words swapped for WordNet synonyms."""
 
+from svib.core.lazy import __lazy_modules__
+
 import math
-from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
-from svib.attacks.base import Assignment, Budget, Proposal
+from svib.attacks.budgets import Budget
 from svib.attacks.text.lexicon import STOP_WORDS, is_english, synonyms
-from svib.attacks.text.queries import propose_with
-from svib.attacks.text.search import Ranking, Recipe, options_in
+from svib.attacks.text.search import Ranking, Recipe
+from svib.attacks.text.word_search import WordSearch
 from svib.attacks.text.words import Words, without_marks
-from svib.classifier import Panel
-from svib.config.attacks import PwwsConfig
+from svib.models.classifier import Classifiers
 
 
-def recipe(config: PwwsConfig) -> Recipe:
-    # The recipe's softmax of saliencies follows the logits' scale, so the margin does without it.
-    ranking: Ranking = "replacement" if config.score == "margin" else "weighted"
-    return Recipe(lambda text, index, word: synonyms(word), ranking, config.score)
+class Pwws(WordSearch):
+    def recipe(self) -> Recipe:
+        # The softmax of saliencies follows the logits' scale, so the margin does without it.
+        ranking: Ranking = "replacement" if self.score == "margin" else "weighted"
+        return Recipe(lambda text, index, word: synonyms(word), ranking, self.score)
+
+    def budgets(self) -> list[Budget]:
+        return [synonym_budget()]
+
+    def changeable(self, classifiers: Classifiers | None, texts: list[str]) -> list[bool]:
+        """A number or a borrowed word has synonyms in any language, but they make no attack."""
+        has_options = super().changeable(classifiers, texts)
+        return [has and is_english(text) for has, text in zip(has_options, texts, strict=True)]
+
+
+ATTACK = Pwws
+
+
+def synonym_budget() -> Budget:
+    def distance(clean: list[str], proposed: list[str]) -> Tensor:
+        return torch.tensor(list(map(swapped_words, clean, proposed)), dtype=torch.float64)
+
+    return Budget("synonyms", distance)
 
 
 def swapped_words(clean: str, proposed: str) -> float:
@@ -32,25 +51,3 @@ def swapped_words(clean: str, proposed: str) -> float:
         if old in STOP_WORDS or all(Words.of(word).words != (new,) for word in synonyms(old)):
             return math.inf
     return len(swaps)
-
-
-def _distance(clean: list[str], proposed: list[str]) -> Tensor:
-    return torch.tensor(list(map(swapped_words, clean, proposed)), dtype=torch.float64)
-
-
-SYNONYMS = Budget("synonyms", _distance)
-
-
-def budgets(config: PwwsConfig) -> list[Budget]:
-    return [SYNONYMS]
-
-
-def changeable(config: PwwsConfig, panel: Panel | None, texts: list[str]) -> list[bool]:
-    """A number or a borrowed word has synonyms in any language, but they make no attack."""
-    return [is_english(text) and any(options_in(recipe(config), text).values()) for text in texts]
-
-
-def propose(
-    config: PwwsConfig, panel: Panel, work: Assignment[list[str]]
-) -> Iterator[Proposal[list[str]]]:
-    return propose_with(recipe(config), panel, work)

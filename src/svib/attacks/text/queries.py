@@ -11,33 +11,35 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from svib.arrays import pack, unpack
-from svib.attacks.base import Assignment, Proposal
+from svib.attacks.proposals import Assignment
 from svib.attacks.text.search import Answers, Attempt, Recipe, Search, search
-from svib.backbones.text import TextBackbone
-from svib.backbones.tokens import Tokens
-from svib.classifier import Panel
-from svib.precision import current
+from svib.core.arrays import pack, unpack
+from svib.models.backbones.text import TextBackbone
+from svib.models.backbones.tokens import Tokens
+from svib.models.classifier import Classifiers
+from svib.numerics.precision import current
 
 # Examples searched at once, to fill batches once few heads are left.
 CPU_EXAMPLES = 4
 GPU_EXAMPLES = 32
-MAX_SEEN_VALUES = 2**26
+MAX_CACHED_VALUES = 2**26
 
-Features = dict[bytes, NDArray[np.float32]]
+type Features = dict[bytes, NDArray[np.float32]]
 """By the precision and the digest of a token sequence."""
 
-Memory = dict[bytes, NDArray[np.float32]]
+type Memory = dict[bytes, NDArray[np.float32]]
 """Every head's logits for the token sequences that one example's search has asked about. Texts
 that tokenise alike then score exactly alike, so rounding never passes for a gain."""
 
 
 def ask(
-    panel: Panel, requests: Sequence[tuple[Memory, list[str]]], shelve: bool = False
+    classifiers: Classifiers,
+    requests: Sequence[tuple[Memory, list[str]]],
+    store_first: bool = False,
 ) -> list[NDArray[np.float64]]:
-    """Logits [texts, draws, heads, classes] for each request. With `shelve`, a search's first
-    request, which is the same for every head, goes through the panel's shelf."""
-    backbone = cast(TextBackbone, panel.backbone)
+    """Logits [texts, draws, heads, classes] for each request. With `store_first`, a search's first
+    request, which is the same for every head, keeps its features in the store."""
+    backbone = cast(TextBackbone, classifiers.backbone)
     precision = current().encode()
     new: list[tuple[Memory, bytes]] = []
     sequences: dict[bytes, Tokens] = {}
@@ -47,21 +49,23 @@ def ask(
         distinct = list(dict.fromkeys(texts))
         tokenised = backbone.tokenize(distinct)
         digests = [precision + sha256(array("I", tokens)).digest() for tokens in tokenised]
-        own = dict(zip(digests, tokenised, strict=True))
-        if shelve and not memory:
-            features |= _shelved(panel, own)
-        sequences |= own
-        new += [(memory, key) for key in own if key not in memory]
+        by_digest = dict(zip(digests, tokenised, strict=True))
+        if store_first and not memory:
+            features |= _stored(classifiers, by_digest)
+        sequences |= by_digest
+        new += [(memory, key) for key in by_digest if key not in memory]
         key_of = dict(zip(distinct, digests, strict=True))
         keys.append([key_of[text] for text in texts])
     if new:
-        features |= _features(panel, {key: sequences[key] for _, key in new if key not in features})
+        features |= _features(
+            classifiers, {key: sequences[key] for _, key in new if key not in features}
+        )
         rows = torch.from_numpy(np.array([features[key] for _, key in new])).to(backbone.device)
-        parts = [panel.rehearse(part) for part in rows.split(backbone.batch_size)]
+        parts = [classifiers.logits(part) for part in rows.split(backbone.batch_size)]
         logits = torch.cat(parts, dim=2).movedim(2, 0).cpu().numpy()
         for (memory, key), row in zip(new, logits, strict=True):
             memory[key] = row
-    nothing = np.empty((0, 1, len(panel), panel.classes))
+    nothing = np.empty((0, 1, len(classifiers), classifiers.classes))
     return [
         np.array([memory[key] for key in wanted], float) if wanted else nothing
         for (memory, _), wanted in zip(requests, keys, strict=True)
@@ -69,29 +73,34 @@ def ask(
 
 
 @torch.no_grad()
-def _features(panel: Panel, sequences: dict[bytes, Tokens]) -> Features:
-    backbone, seen = cast(TextBackbone, panel.backbone), panel.seen or {}
+def _features(classifiers: Classifiers, sequences: dict[bytes, Tokens]) -> Features:
+    backbone, seen = cast(TextBackbone, classifiers.backbone), classifiers.feature_cache or {}
     missing = [key for key in sequences if key not in seen]
     computed = backbone.encode([sequences[key] for key in missing]).cpu().numpy()
-    known = ChainMap(_noted(panel, dict(zip(missing, computed, strict=True))), seen)
+    known = ChainMap(_cached(classifiers, dict(zip(missing, computed, strict=True))), seen)
     return {key: known[key] for key in sequences}
 
 
-def _shelved(panel: Panel, sequences: dict[bytes, Tokens]) -> Features:
-    if panel.shelf is None:
+def _stored(classifiers: Classifiers, sequences: dict[bytes, Tokens]) -> Features:
+    if classifiers.stored_features is None:
         return {}
 
     def compute() -> bytes:
-        return pack({"features": list(_features(panel, sequences).values())})
+        return pack({"features": list(_features(classifiers, sequences).values())})
 
-    stored = unpack(panel.shelf(sha256(b"".join(sequences)).hexdigest()[:32], compute))
-    return _noted(panel, dict(zip(sequences, stored["features"], strict=True)))
+    stored = unpack(
+        classifiers.stored_features(sha256(b"".join(sequences)).hexdigest()[:32], compute)
+    )
+    return _cached(classifiers, dict(zip(sequences, stored["features"], strict=True)))
 
 
-def _noted(panel: Panel, features: Features) -> Features:
+def _cached(classifiers: Classifiers, features: Features) -> Features:
     # Full means closed, not recycled: the next attack starts from the first example again.
-    if panel.seen is not None and len(panel.seen) * panel.backbone.width < MAX_SEEN_VALUES:
-        panel.seen.update(features)
+    if (
+        classifiers.feature_cache is not None
+        and len(classifiers.feature_cache) * classifiers.backbone.width < MAX_CACHED_VALUES
+    ):
+        classifiers.feature_cache.update(features)
     return features
 
 
@@ -104,10 +113,10 @@ def answer(logits: NDArray[np.float64], label: int, score: str) -> Answers:
 
 
 def run_searches(
-    recipe: Recipe, panel: Panel, work: Assignment[list[str]]
+    recipe: Recipe, classifiers: Classifiers, work: Assignment[list[str]]
 ) -> Iterator[tuple[int, list[Attempt]]]:
     """Each example's row and its heads' attempts, as they finish."""
-    at_once = CPU_EXAMPLES if panel.backbone.device.type == "cpu" else GPU_EXAMPLES
+    at_once = CPU_EXAMPLES if classifiers.backbone.device.type == "cpu" else GPU_EXAMPLES
     waiting = iter(work.todo.any(0).nonzero()[:, 0].tolist())
     running: dict[int, tuple[Search, Memory, list[str]]] = {}
     while True:
@@ -117,7 +126,7 @@ def run_searches(
         if not running:
             return
         asked = [(memory, work.whole(row, texts)) for row, (_, memory, texts) in running.items()]
-        replies = ask(panel, asked, shelve=True)
+        replies = ask(classifiers, asked, store_first=True)
         for (row, (steps, memory, _)), logits in zip(list(running.items()), replies, strict=True):
             try:
                 running[row] = (
@@ -128,14 +137,3 @@ def run_searches(
             except StopIteration as finished:
                 del running[row]
                 yield row, finished.value
-
-
-def propose_with(
-    recipe: Recipe, panel: Panel, work: Assignment[list[str]]
-) -> Iterator[Proposal[list[str]]]:
-    for row, attempts in run_searches(recipe, panel, work):
-        heads = torch.tensor([attempt.head for attempt in attempts])
-        texts = [attempt.current.text for attempt in attempts]
-        queries = [attempt.queries for attempt in attempts]
-        yield Proposal(heads, torch.full_like(heads, row), texts, queries=queries)
-        work.advance(len(attempts))

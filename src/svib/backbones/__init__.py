@@ -1,1 +1,0 @@
-"""Frozen image and text encoders, and their fine-tuning."""

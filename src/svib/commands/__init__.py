@@ -1,1 +1,0 @@
-"""The commands of `svib`, each imported only when it is called."""

@@ -1,1 +1,0 @@
-"""`params.yaml` as validated, frozen, typed objects: one module a section."""

@@ -1,0 +1,1 @@
+"""Reading the user's data, in whichever form it comes. `forms.py` picks the reader."""

@@ -1,1 +1,0 @@
-"""The objectives, the bank of heads, the one loss and the training loop."""

@@ -1,0 +1,1 @@
+"""Backbones, the bank of heads, and the two together as a classifier."""

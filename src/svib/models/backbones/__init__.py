@@ -1,0 +1,1 @@
+"""Encoders of raw images, texts and features."""

@@ -1,0 +1,1 @@
+"""Devices, precision, and arithmetic whose bits do not depend on the batch."""

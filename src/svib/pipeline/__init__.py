@@ -1,0 +1,1 @@
+"""The params as a whole, the stages, and how DVC and the executors run them."""
