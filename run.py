@@ -6,7 +6,7 @@
 
 Needs only Python and pip. uv is installed under `.uv/`, and the environment under `.venv/`.
 `--all` adds TextAttack, Foolbox and the development tools, which then stay. That needs a C++
-compiler, and pytest, ruff and mypy imply it.
+compiler, and pytest, ruff, mypy and lint-imports imply it.
 """
 
 import os
@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 UV_VERSION = "0.14.0"
-TOOLS = ("pytest", "ruff", "mypy")
+TOOLS = ("pytest", "ruff", "mypy", "lint-imports")
 ROOT = Path(__file__).resolve().parent
 
 

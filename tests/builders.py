@@ -2,6 +2,7 @@
 
 import json
 from contextlib import redirect_stdout
+from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def trained_heads(backbone, train, classes, epochs=20, **shape):
         features = backbone(raw_inputs(train))
     data = TrainingSet(features, torch.tensor(train.labels, device=features.device), classes)
     heads = grid(vib={"beta": [0.01]}, svib={"beta": [0.1], "lambda": [1]})
-    heads = [type(head)(head.objective, head.knobs, seed) for seed, head in enumerate(heads)]
+    heads = [replace(head, seed=seed) for seed, head in enumerate(heads)]
     config = TrainConfig(epochs=epochs, batch_size=32, lr=2e-3)
     trained = train_grid(heads, data, HeadConfig(hidden=32, latent=16, **shape), config)
     return {head.name: weights for head, weights in trained}
@@ -150,3 +151,7 @@ def unsettled(model):
         if value.ndim == 1 and value.is_floating_point():
             value.uniform_(*((-0.3, 0.3) if name.endswith(("bias", "mean")) else (0.5, 1.5)))
     return model.eval()
+
+
+def kind_of(attack):
+    return type(attack).__name__

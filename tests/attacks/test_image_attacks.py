@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 import torchattacks
-from builders import Pixels, attacked, doubled, library, proposals, rescaled, still_correct
+from builders import Pixels, attacked, doubled, kind_of, library, proposals, rescaled, still_correct
 
 from svib.attacks.image import fgs as gradient
 from svib.attacks.image.autoattack import AutoAttack
@@ -104,7 +104,7 @@ def test_fgs_keeps_its_strength_on_saturated_logits(linear):
 @pytest.mark.parametrize(
     "config",
     [fgs_config(0.1), cw_config(target=0), pgd_config(0.1), library("PGD")],
-    ids=lambda config: config.kind,
+    ids=kind_of,
 )
 def test_a_head_that_gets_everything_wrong_is_recorded_unattacked(linear, config):
     heads, examples, _ = linear
@@ -204,7 +204,7 @@ def assert_same_images(first, second):
         library("PGD", eps=0.05),
         AutoAttack(epsilon=0.3, examples=1, heads="all"),
     ],
-    ids=lambda config: getattr(config, "name", config.kind),
+    ids=lambda config: getattr(config, "name", kind_of(config)),
 )
 def test_results_depend_on_neither_batch_size_nor_order(pixel_heads, digits, config):
     # In float64, so that rounding does not send a search another way.

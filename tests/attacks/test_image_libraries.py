@@ -5,7 +5,6 @@ import torch
 import torchattacks
 from builders import Pixels, attacked, library, proposals, still_correct
 
-from svib.attacks.image import autoattack
 from svib.attacks.image.autoattack import AutoAttack
 from svib.attacks.image.square import fit_to_any_shape
 from svib.core.errors import UserError
@@ -112,7 +111,7 @@ def test_square_works_for_any_number_of_classes(classes, norm):
 @pytest.mark.parametrize("classes", [2, 1000])
 def test_autoattack_runs_all_four_parts_at_full_length(classes):
     config = AutoAttack(norm="l2", epsilon=1, examples=1, heads="all")
-    attack = autoattack.build(config, 1, torch.nn.Linear(1, 1), classes)
+    attack = config.build(1, torch.nn.Linear(1, 1), classes)
     assert attack.attacks_to_run == ["apgd-ce", "apgd-t", "fab-t", "square"]
     assert attack.apgd.n_iter == attack.apgd_targeted.n_iter == attack.fab.n_iter == 100
     assert (attack.square.n_queries, attack.norm) == (5000, "L2")
@@ -150,7 +149,7 @@ def test_every_library_attack_runs_on_wide_image_files(photographs, config):
 def squares(model, epsilon, queries):
     theirs = torchattacks.Square(model, "L2", epsilon, queries, seed=0)
     config = AutoAttack(norm="l2", epsilon=epsilon, examples=1, heads="all")
-    other = autoattack.build(config, epsilon, model, 2).square
+    other = config.build(epsilon, model, 2).square
     fit_to_any_shape(theirs)
     other.n_queries, other.seed = queries, 0
     return theirs, other

@@ -8,14 +8,14 @@ import sys
 import numpy as np
 import pytest
 import torch
-from builders import assignment, attacked, doubled, proposals, rescaled, texts
+from builders import assignment, attacked, doubled, kind_of, proposals, rescaled, texts
 
 from svib.attacks.text import deepwordbug, pwws
 from svib.attacks.text.deepwordbug import DeepWordBug
 from svib.attacks.text.lexicon import synonyms
 from svib.attacks.text.pwws import Pwws
 from svib.attacks.text.queries import run_searches
-from svib.attacks.text.textattack import TextAttack, Victim
+from svib.attacks.text.textattack import TextAttack, new_victim
 from svib.attacks.text.textattack_import import import_textattack, no_nltk_downloads
 from svib.attacks.text.words import Words
 from svib.core.errors import UserError
@@ -53,7 +53,7 @@ class Stock(textattack.models.wrappers.ModelWrapper):
 
 
 @pytest.fixture(scope="module")
-def exact_panel(tuned_bert):
+def exact(tuned_bert):
     """In float64, so that rounding does not order two words with nearly equal scores."""
     backbone, heads = tuned_bert
     return Classifiers(copy.deepcopy(backbone).double(), doubled(heads))
@@ -83,19 +83,19 @@ def assert_same_outcome(attempt, result):
     assert attempt.queries == result.num_queries
 
 
-def test_pwws_returns_the_text_that_textattack_returns(exact_panel, short, reviews):
+def test_pwws_returns_the_text_that_textattack_returns(exact, short, reviews):
     test = reviews["test"]
     truncated = test[np.flatnonzero([500 < len(text) < 600 for text in test.values])[:2]]
     examples = texts([*short.values[:5], *truncated.values], [*short.labels[:5], *truncated.labels])
     attempts = [
         (row, one)
-        for row, one in our_attempts(pwws.recipe(PWWS), exact_panel, examples)
+        for row, one in our_attempts(PWWS.recipe(), exact, examples)
         if one.head in (0, 3)
     ]
     assert sum(attempt.fooled for _, attempt in attempts) >= 5
     for row, attempt in attempts:
         with no_nltk_downloads():
-            recipe = textattack.attack_recipes.PWWSRen2019.build(Stock(exact_panel, attempt.head))
+            recipe = textattack.attack_recipes.PWWSRen2019.build(Stock(exact, attempt.head))
         assert_same_outcome(attempt, recipe.attack(examples.values[row], int(examples.labels[row])))
 
 
@@ -112,17 +112,13 @@ class OurTypos(textattack.transformations.WordSwap):
 
 
 @pytest.mark.parametrize("max_edits", [30, 3])
-def test_deepwordbug_ranks_and_ends_as_textattack_given_the_same_typos(
-    exact_panel, short, max_edits
-):
+def test_deepwordbug_ranks_and_ends_as_textattack_given_the_same_typos(exact, short, max_edits):
     config = BUGS.model_copy(update={"max_edits": max_edits})
-    attempts = our_attempts(deepwordbug.recipe(config), exact_panel, short)
+    attempts = our_attempts(config.recipe(), exact, short)
     assert {bool(attempt.fooled) for _, attempt in attempts} >= {max_edits == 30}
     for row, attempt in attempts:
         text, label = short.values[row], int(short.labels[row])
-        recipe = textattack.attack_recipes.DeepWordBugGao2018.build(
-            Stock(exact_panel, attempt.head)
-        )
+        recipe = textattack.attack_recipes.DeepWordBugGao2018.build(Stock(exact, attempt.head))
         recipe.transformation, recipe.use_transformation_cache = OurTypos(text), False
         assert recipe.constraints[0].max_edit_distance == BUGS.max_edits
         recipe.constraints[0].max_edit_distance = max_edits
@@ -174,7 +170,7 @@ def test_the_budget_of_pwws_allows_synonyms_only(proposed, swaps):
     assert pwws.swapped_words("a good film", proposed) == swaps
 
 
-@pytest.mark.parametrize("config", [PWWS, BUGS], ids=lambda config: config.kind)
+@pytest.mark.parametrize("config", [PWWS, BUGS], ids=kind_of)
 def test_each_token_sequence_passes_through_bert_once(
     text_classifiers, reviews, monkeypatch, config
 ):
@@ -186,18 +182,16 @@ def test_each_token_sequence_passes_through_bert_once(
     assert len(seen) == len(set(seen)) > 100
 
 
-@pytest.mark.parametrize("config", [PWWS, BUGS, BY_MARGIN[0]], ids=lambda c: f"{c.kind}-{c.score}")
-def test_a_result_depends_on_no_other_head_example_or_batch(
-    exact_panel, short, config, monkeypatch
-):
-    together = proposals(config, exact_panel, short)
+@pytest.mark.parametrize(
+    "config", [PWWS, BUGS, BY_MARGIN[0]], ids=lambda c: f"{kind_of(c)}-{c.score}"
+)
+def test_a_result_depends_on_no_other_head_example_or_batch(exact, short, config, monkeypatch):
+    together = proposals(config, exact, short)
     monkeypatch.setattr("svib.models.backbones.text.CPU_BATCH_VALUES", 2**16)
     monkeypatch.setattr("svib.attacks.text.queries.CPU_EXAMPLES", 1)
     todo = torch.zeros(4, 6, dtype=torch.bool)
     todo[2] = True
-    for (_, head, row), text in proposals(
-        config, exact_panel, short[np.arange(5, -1, -1)], todo
-    ).items():
+    for (_, head, row), text in proposals(config, exact, short[np.arange(5, -1, -1)], todo).items():
         assert text == together[0, head, 5 - row]
 
 
@@ -211,14 +205,14 @@ def test_a_confident_head_does_not_stop_the_search(tuned_bert, short):
     assert confident["text"].equals(plain["text"])
 
 
-@pytest.mark.parametrize("config", BY_MARGIN, ids=lambda config: config.kind)
+@pytest.mark.parametrize("config", BY_MARGIN, ids=kind_of)
 @pytest.mark.parametrize(("times", "plus"), [(1000, 0), (1, -20)])
-def test_the_margin_ignores_the_scale_and_shift_of_logits(exact_panel, short, config, times, plus):
+def test_the_margin_ignores_the_scale_and_shift_of_logits(exact, short, config, times, plus):
     # With three classes, since with two the margin and the probability order texts alike.
     draw = torch.Generator().manual_seed(0)
     heads = {}
-    for head in range(len(exact_panel)):
-        weights = exact_panel.classifier(head).head.head(0)
+    for head in range(len(exact)):
+        weights = exact.classifier(head).head.head(0)
         weight, bias = weights["classifier_weight"], weights["classifier_bias"]
         third = weight.mean(1, keepdim=True) + weight.std() * torch.randn(
             len(weight), 1, generator=draw
@@ -230,7 +224,7 @@ def test_the_margin_ignores_the_scale_and_shift_of_logits(exact_panel, short, co
         heads[str(head)] = weights | extended
 
     def results(config):
-        panels = (rescaled(heads, exact_panel.backbone, *change) for change in ((), (times, plus)))
+        panels = (rescaled(heads, exact.backbone, *change) for change in ((), (times, plus)))
         return [proposals(config, classifiers, short) for classifiers in panels]
 
     plain, changed = results(config)
@@ -251,7 +245,9 @@ def test_panels_that_share_features_find_the_same_texts_without_the_backbone(
     assert proposals(BUGS, Classifiers(backbone, heads, seen), short) == first
 
 
-@pytest.mark.parametrize("config", [PWWS, BUGS, *BY_MARGIN], ids=lambda c: f"{c.kind}-{c.score}")
+@pytest.mark.parametrize(
+    "config", [PWWS, BUGS, *BY_MARGIN], ids=lambda c: f"{kind_of(c)}-{c.score}"
+)
 def test_odd_texts_are_attacked_like_any_other(text_classifiers, config):
     odd = ["", "the", "great", "😀😀", "bad <SPLIT> film", "[UNK] awful\n\tplot", "日本語 good"]
     records = attacked(config, text_classifiers, texts(odd * 2, [0] * 7 + [1] * 7))
@@ -280,13 +276,13 @@ def test_a_random_recipe_is_seeded_and_keeps_its_query_budget(text_classifiers, 
     assert first["distance"].max() > 0
 
 
-def test_recipes_that_rank_by_gradient_get_the_gradient_of_the_loss(exact_panel, short):
-    victim, text = Victim(), short.values[0]
-    victim.aim(exact_panel, 1, {})
+def test_recipes_that_rank_by_gradient_get_the_gradient_of_the_loss(exact, short):
+    victim, text = new_victim(), short.values[0]
+    victim.aim(exact, 1, {})
     answer = victim.get_grad(text)
-    model = exact_panel.backbone.model
+    model = exact.backbone.model
     embedded = model.get_input_embeddings()(answer["ids"]).requires_grad_()
-    logits = exact_panel.classifier(1).head(model(inputs_embeds=embedded).pooler_output)[0]
+    logits = exact.classifier(1).head(model(inputs_embeds=embedded).pooler_output)[0]
     torch.nn.functional.cross_entropy(logits, logits.argmax(1)).backward()
     np.testing.assert_allclose(answer["gradient"], embedded.grad[0], atol=1e-9)
     assert textattack.shared.AttackedText(text).align_with_model_tokens(victim)[0]
@@ -315,9 +311,8 @@ def refuse(*args, **kwargs):
     raise OSError("this test allows no network")
 socket.getaddrinfo = socket.socket.connect = refuse
 home = os.environ.get("HF_HOME")
-from svib.attacks.text import textattack as library
-from svib.config.attacks import TextAttack
-library.budgets(TextAttack(name="pwws", examples=1, heads="all"))
+from svib.attacks.text.textattack import TextAttack
+TextAttack(name="pwws", examples=1, heads="all").budgets()
 assert not attempts, attempts
 assert os.environ.get("HF_HOME") == home
 """

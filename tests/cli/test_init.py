@@ -19,9 +19,13 @@ from timm.models import save_for_hf
 import svib
 from svib.cli.main import main
 from svib.core.errors import UserError
+from svib.core.paths import Layout
 from svib.data.examples import Dataset
+from svib.pipeline.executors.config import Placement
 from svib.pipeline.params import load_params
 from svib.pipeline.scaffold.settings import task_name
+from svib.pipeline.stage import Job
+from svib.pipeline.stages import STAGES
 
 pytestmark = pytest.mark.usefixtures("warm")
 
@@ -138,28 +142,48 @@ def test_a_task_is_named_after_its_data(source, name):
 
 
 def test_check_stops_what_would_fail_later(tmp_path, arrays, monkeypatch):
+    def check(task, **placement):
+        STAGES["check"].run(Job("t", task, Placement(**placement), Layout("t")))
+
     init(project := tmp_path / "new", "--data", arrays)
     monkeypatch.chdir(project)
-    params = load_params()
-    check_task("blobs", task := params.tasks["blobs"], params)
+    check(task := load_params().tasks["blobs"])
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(UserError, match="device: PyTorch finds no cuda device; use auto or cpu"):
-        check_task("blobs", task, params.model_copy(update={"device": "cuda"}))
+        check(task, device="cuda")
     with_plugins(project)
     change(project, "blobs", {"grid.focal": {"gama": 1}})
     with pytest.raises(UserError, match=r"plugins/focal.py cannot be called as loss\(step, gama\)"):
-        check_task("blobs", load_params().tasks["blobs"], params)
+        check(load_params().tasks["blobs"])
     monkeypatch.setitem(sys.modules, "torchattacks", None)
-    square = DEFAULTS["digits"]
     with pytest.raises(UserError, match=r"square: torchattacks is not installed.*--no-deps"):
-        check_task("digits", square, params)
+        check(DEFAULTS["digits"])
 
 
-def test_a_project_of_another_version_says_how_to_upgrade(tmp_path):
+def test_one_command_upgrades_a_project_and_keeps_what_the_user_added(
+    tmp_path, monkeypatch, capsys
+):
     init(project := tmp_path / "new")
-    (project / "stages/version.txt").write_text("0.0.1\n")
-    output = run(project, "python", "stages/check.py", "digits", succeeds=False)
-    assert "svib 0.0.1 wrote this project" in output
+    monkeypatch.chdir(project)
+    current = YAML(typ="safe").load(project / "dvc.yaml")["stages"]
+    Path("stages/version.txt").write_text("0.4.0\n")
+    output = run(project, "python", "stages/run.py", "check", "digits", succeeds=False)
+    assert re.search("svib 0.4.0 wrote this project.*run `svib upgrade`", output)
+    for name in ("train", "mine"):
+        Path(f"stages/{name}.py").write_text(f"# {name}")
+    old = (
+        "stages:\n  train: {cmd: python stages/train.py, frozen: true}\n  # Mine.\n  x: {cmd: ls}\n"
+    )
+    Path("dvc.yaml").write_text(old)
+    main(["upgrade"])
+    expected = current | {"train": current["train"] | {"frozen": True}, "x": {"cmd": "ls"}}
+    assert YAML(typ="safe").load(project / "dvc.yaml")["stages"] == expected
+    assert sorted(file.name for file in Path("stages").glob("*.py")) == ["mine.py", "run.py"]
+    assert Path("stages/version.txt").read_text() == version("svib") + "\n"
+    saved = contents(Path(".svib/before-upgrade")).values()
+    assert sorted(saved) == [b"# train", b"0.4.0\n", old.encode()]
+    main(["upgrade"])
+    assert capsys.readouterr().out.endswith("The project is up to date.\n")
 
 
 def test_dvc_notices_each_change_to_the_images_and_the_model(tmp_path):

@@ -25,6 +25,7 @@ from svib.core.section import validated
 from svib.data.config import DataConfig
 from svib.data.examples import Dataset
 from svib.data.prepare import prepare
+from svib.evaluation.measures import Measure, Threat
 
 pytestmark = pytest.mark.usefixtures("own_cache")
 
@@ -313,7 +314,10 @@ def test_numbers_are_read_as_people_type_them():
         Pgd, {"epsilon": ["4/255", "0.5 / 255", "2%"], "examples": 1e3, "heads": "all"}
     )
     assert (config.epsilon, config.examples) == ((4 / 255, 0.5 / 255, 0.02), 1000)
-    assert measure_label(f"{config.variants('pgd')[0]}_accuracy") == "pgd 4/255 accuracy"
+    assert (
+        Measure(threat=Threat(config.variants("pgd")[0], "linf", 4 / 255, "pgd")).label
+        == "pgd 4/255 accuracy"
+    )
     library = Torchattacks(
         name="PGD", options={"eps": "8/255", "norm": "L2"}, examples=1, heads="all"
     )

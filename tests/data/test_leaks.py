@@ -16,7 +16,7 @@ from svib.data.config import DataConfig
 from svib.data.examples import Dataset
 from svib.data.prepare import prepare
 from svib.evaluation.bootstrap import Bootstrap
-from svib.evaluation.measures import Measure
+from svib.evaluation.scores import Scores
 
 
 def read(path, source="texts", **keys):
@@ -96,9 +96,9 @@ def test_an_interval_over_groups_is_the_t_interval_of_their_means(count):
     values = pd.DataFrame([gaps.repeat(20), np.zeros(20 * count)], ["a", "b"])
     groups = pd.Series(np.arange(count).repeat(20))
     expected = stats.ttest_1samp(gaps, 0).confidence_interval()
-    found = Bootstrap(Measure(values), ["a", "b"], groups).interval(["a"], ["b"])
+    found = Bootstrap(Scores(values), ["a", "b"], groups).interval(["a"], ["b"])
     assert found == pytest.approx(expected, abs=0.1 * np.ptp(expected))
-    assert np.ptp(Bootstrap(Measure(values), ["a", "b"]).interval(["a"], ["b"])) < np.ptp(found) / 3
+    assert np.ptp(Bootstrap(Scores(values), ["a", "b"]).interval(["a"], ["b"])) < np.ptp(found) / 3
 
 
 def test_a_text_in_another_unicode_form_is_a_copy(tmp_path):

@@ -55,7 +55,7 @@ def study(folder, settings, labels=LABELS, stuck=()):
     records = pd.concat(attacked, ignore_index=True).assign(**about)
     training = pd.DataFrame({"head": [head.name for head in HEADS], "epoch": 1, "loss": 0.0})
     write_tables(folder, index_of(index_rows(HEADS, ())), predictions, training, records, "pgd_1")
-    return Results.load("task", folder), records
+    return Results("task", folder), records
 
 
 def beats_mle(results):
@@ -91,7 +91,7 @@ def test_robustness_is_balanced_accuracy_and_every_table_shows_guessing(tmp_path
         [guessed, 1 / 3]
     )
     texts = [as_markdown(table) for table in tables(results).values()]
-    texts.append(summary(results.heads, results.reported, results.verdict, results.checks))
+    texts.append(summary(results))
     assert all("guessing the largest scores 0.800" in text for text in texts)
     assert "| 0.333    |" in texts[-1]
 

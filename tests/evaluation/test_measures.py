@@ -1,15 +1,18 @@
 """From hand-made records to numbers that can be checked by eye."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+from builders import ROOT
 from scipy import stats
 
 from svib.evaluation.attack_records import by_attack, worst_cases
 from svib.evaluation.bootstrap import Bootstrap
 from svib.evaluation.curves import curves
-from svib.evaluation.measures import Measure
-from svib.evaluation.scores import head_table
+from svib.evaluation.measures import as_rows, from_old_columns, from_rows, headline
+from svib.evaluation.scores import Scores, head_table, scores_of
 
 NAN = np.nan
 CLEAN = pd.DataFrame(
@@ -34,7 +37,7 @@ def attack(name, prediction, distance, budget, head="a", **columns):
 
 def row(*attacks):
     index = pd.DataFrame({"head": ["a", "diverged"]})
-    table = head_table(index, measures(CLEAN, pd.concat(attacks) if attacks else None))
+    table = head_table(index, scores_of(CLEAN, pd.concat(attacks) if attacks else None))
     assert table.iloc[1, 1:].isna().all()
     return table.iloc[0]
 
@@ -116,7 +119,7 @@ def test_the_interval_is_scipys_where_only_one_source_varies(varies):
     values = np.r_[a, b][:, None] if varies == "seeds" else np.stack([a, b])
     grid = pd.DataFrame(values, [f"head{i:02}" for i in range(len(values))])
     left, right = (list(part) for part in np.split(grid.index.to_numpy(), 2))
-    bootstrap = Bootstrap(Measure(grid), list(grid.index))
+    bootstrap = Bootstrap(Scores(grid), list(grid.index))
     expected = stats.bootstrap(
         (a, b),
         lambda a, b: a.mean() - b.mean(),
@@ -131,4 +134,32 @@ def test_the_interval_is_scipys_where_only_one_source_varies(varies):
 
 def test_rounding_does_not_move_an_interval_off_zero():
     grid = pd.DataFrame([[0.1 + 0.2], [0.3]], ["a", "b"])
-    assert Bootstrap(Measure(grid), ["a", "b"]).interval(["a"], ["b"]) == (0, 0)
+    assert Bootstrap(Scores(grid), ["a", "b"]).interval(["a"], ["b"]) == (0, 0)
+
+
+def test_a_measure_carries_its_direction_unit_and_threat_through_its_file():
+    records = pd.concat(
+        [
+            attack("cw", [2, 2, 2, 0, 1], [1, 2, 4, 0, NAN], np.inf, target=2, norm="l2"),
+            # Its name ends as a measure's does, and means nothing.
+            attack("x_success", [1, 0, 0, 0, 1], 0.1, 4 / 255),
+        ]
+    )
+    measures = [scores.measure for scores in scores_of(CLEAN, records).values()]
+    assert from_rows(json.loads(json.dumps(as_rows(measures)))) == measures
+    assert [(m.label, m.higher_is_better, m.threat.budget) for m in headline(measures)] == [
+        ("worst case, linf 4/255 accuracy", True, 4 / 255),
+        ("cw success (lower is better)", False, None),
+        ("cw median distance (l2)", True, None),
+        ("x success accuracy", True, 4 / 255),
+    ]
+
+
+@pytest.mark.parametrize("task", ["digits", "reviews"])
+def test_a_report_without_measures_json_has_the_same_measures(task):
+    def described(measures):
+        return [(m.column, m.count_column, m.higher_is_better) for m in measures if m.is_reported]
+
+    typed = from_rows(json.loads((ROOT / "reports" / task / "measures.json").read_bytes()))
+    columns = pd.read_csv(ROOT / "reports" / task / "heads.csv").columns
+    assert described(from_old_columns(columns)) == described(typed)

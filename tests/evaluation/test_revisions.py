@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 from svib.cli.compare import describe
+from svib.evaluation.measures import from_old_columns
 from svib.evaluation.revisions import compare_runs
 
 OBJECTIVES = ["mle", "vib", "vceb", "svib"]
@@ -19,15 +20,19 @@ def heads(random, seeds=5, gain=0.0, **columns):
     )
 
 
+def compared(a, b):
+    return compare_runs(a, b, from_old_columns(a))
+
+
 def verdicts(a, b):
-    return list(compare_runs(a, b)["verdict"])
+    return list(compared(a, b)["verdict"])
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_p_is_scipys_exact_two_sided_one(seed):
     random = np.random.default_rng(seed)
     a, b = heads(random), heads(random, seeds=7, gain=0.01)
-    for row in compare_runs(a, b).itertuples():
+    for row in compared(a, b).itertuples():
         left, right = (t["test_accuracy"][t["objective"] == row.objective] for t in (a, b))
         assert row.p == pytest.approx(stats.mannwhitneyu(left, right, method="exact").pvalue)
         assert row.difference == pytest.approx(right.mean() - left.mean())
@@ -65,8 +70,15 @@ def test_unbounded_distances_and_measures_on_one_side_are_described():
     cw = {"cw_distance": np.inf, "cw_attacked_n": 9}
     a = heads(random, **cw, pgd_accuracy=0.1, pgd_n=5)
     b = heads(random, **cw, test_n=50).replace({"setting": {"vib": "vib-beta1"}})
-    text = describe(compare_runs(a, b), a, b, everything=True)
+    text = describe(compared(a, b), a, b, [*map(from_old_columns, (a, b))], everything=True)
     assert "4 identical" in text
     assert "A selects vib, and B vib-beta1." in text
     assert "different numbers of examples: test_accuracy." in text
     assert "Only in A: pgd_accuracy." in text
+
+
+def test_which_side_is_better_follows_the_measures_direction():
+    a, b = (heads(np.random.default_rng(0), gain=gain) for gain in (0, 0.1))
+    a, b = (t.assign(test_calibration_error=t["test_accuracy"]) for t in (a, b))
+    better = compared(a, b).query("objective == 'vib'").set_index("metric")["better"]
+    assert better.to_dict() == {"test_accuracy": "B", "test_calibration_error": "A"}

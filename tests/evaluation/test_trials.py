@@ -10,8 +10,11 @@ from ruamel.yaml import YAML
 from scipy import stats
 
 from svib.core.errors import UserError
+from svib.evaluation.measures import SHIFTED_ACCURACY
 from svib.evaluation.revisions import compare_runs
 from svib.evaluation.trials import Run, needs_trials, trials
+
+MEASURES = [SHIFTED_ACCURACY]
 
 
 def made(weight, seed, accuracy, held_out="photo"):
@@ -19,14 +22,14 @@ def made(weight, seed, accuracy, held_out="photo"):
     heads = pd.DataFrame({"seed": range(5), "shifted_accuracy": accuracy + np.arange(-2, 3) / 1e4})
     heads = heads.assign(objective="mle", setting="mle", selected=True, shifted_n=100)
     backbone = {"model": "resnet", "finetune": {"seed": seed, "miro": {"weight": weight}}}
-    return Run(f"w{weight}-{seed}-{held_out}", heads, backbone, {"held_out": held_out})
+    return Run(f"w{weight}-{seed}-{held_out}", heads, backbone, {"held_out": held_out}, MEASURES)
 
 
 def test_one_backbone_a_side_proves_nothing_however_many_heads_it_has():
     a, b = made(0, 0, 0.7), made(0.1, 0, 0.8)
-    assert list(compare_runs(a.heads, b.heads)["verdict"]) == ["beyond seed noise"]
+    assert list(compare_runs(a.heads, b.heads, MEASURES)["verdict"]) == ["beyond seed noise"]
     assert needs_trials([a], [b])
-    assert list(compare_runs(trials([a]), trials([b]))["verdict"]) == ["too few seeds"]
+    assert list(compare_runs(trials([a]), trials([b]), MEASURES)["verdict"]) == ["too few seeds"]
 
 
 def test_heads_stay_the_trials_on_one_backbone_or_on_untuned_ones():
@@ -43,7 +46,7 @@ def test_a_trial_is_a_seed_averaged_over_its_held_out_domains():
         trials([made(w, s, scores[w, s, d], "ab"[d]) for s in range(5) for d in range(2)])
         for w in range(2)
     )
-    (row,) = compare_runs(a, b).itertuples()
+    (row,) = compare_runs(a, b, MEASURES).itertuples()
     assert (row.seeds_a, row.examples_a) == (5, 200)
     assert row.difference == pytest.approx(scores[1].mean() - scores[0].mean())
     assert row.p == pytest.approx(stats.mannwhitneyu(*scores.mean(2), method="exact").pvalue)

@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from svib.evaluation.attack_records import by_attack
 from svib.evaluation.caveats import caveats
-from svib.evaluation.measures import Measure, median
+from svib.evaluation.measures import Measure
+from svib.evaluation.scores import Scores, scores_of
 from svib.evaluation.selection import select
 from svib.evaluation.significance import compare
 from svib.evaluation.verdict import CLAIMS, Claim, judge, verdicts
@@ -38,7 +39,7 @@ def study(random, heads, gains=None, examples=300, luck=0.5, carry_over=1):
 
     heads = heads.assign(val_balanced_accuracy=results(skill + lucky).mean(1))
     heads["selected"] = select(heads, None)
-    return heads, Measure(
+    return heads, Scores(
         pd.DataFrame(results(skill + carry_over * lucky), heads["head"], dtype=float)
     )
 
@@ -86,9 +87,9 @@ def test_clear_differences_get_their_verdicts(gains, expected):
     assert [verdict(claim, heads, measure) for claim in CLAIMS] == expected
 
 
-def constant(heads, value, examples, statistic=None):
+def constant(heads, value, examples, quantity="accuracy"):
     values = np.array(heads["objective"].map(value))[:, None].repeat(examples, 1)
-    return Measure(pd.DataFrame(values, heads["head"]), *[statistic] * bool(statistic))
+    return Scores(pd.DataFrame(values, heads["head"]), Measure(quantity))
 
 
 def test_a_tie_shows_equal_robustness_only_on_enough_examples():
@@ -100,8 +101,8 @@ def test_a_tie_shows_equal_robustness_only_on_enough_examples():
 
 def test_a_claim_needs_every_measure_and_falls_with_one():
     heads, _ = study(np.random.default_rng(0), index())
-    won = constant(heads, lambda name: 1.0 if name == "mle" else np.inf, 9, median)
-    tied = constant(heads, lambda _: np.inf, 9, median)
+    won = constant(heads, lambda name: 1.0 if name == "mle" else np.inf, 9, "distance")
+    tied = constant(heads, lambda _: np.inf, 9, "distance")
     lost = constant(heads, lambda name: float(name == "mle"), 9)
     assert verdict(BEAT_MLE, heads, won) == "supported"
     assert verdict(BEAT_MLE, heads, won, tied) == "inconclusive"
@@ -186,7 +187,7 @@ def test_matching_its_rivals_is_not_claimed_under_cw():
     records = pd.concat(
         [clean.assign(**both, **fgs), clean.assign(**both, **cw, distance=distance, prediction=1)]
     ).reset_index()
-    _, matches, beats = verdicts(heads, measures(clean, records), by_attack(records, "test"))
+    _, matches, beats = verdicts(heads, scores_of(clean, records), by_attack(records, "test"))
     assert {part["measure"] for part in matches["paper"]["parts"]} == {"fgs accuracy"}
     assert (matches["paper"]["verdict"], beats["paper"]["verdict"]) == ("supported", "contradicted")
 

@@ -13,7 +13,6 @@ from svib.attacks.text.deepwordbug import DeepWordBug
 from svib.models import sampling
 from svib.models.bank import Bank
 from svib.models.classifier import Classifier, Classifiers
-from svib.models.sampling import eval_logits
 from svib.models.stored import head_bytes, head_file, load_head
 from svib.training.predictions import predict
 
@@ -46,8 +45,8 @@ def test_many_samples_average_probabilities_and_so_does_the_attackers_view():
     exact = stats.norm(1.5).expect(lambda z: stats.logistic.cdf(z))
     features = torch.tensor([[1.5]])
     judged = sampling.eval_logits(coin(20_000), features, np.arange(1))
-    attack_logits = sampling.expected(sampling.attack_logits(coin(12), features))
-    for logits in (eval_logits, attack_logits):
+    averaged = sampling.expected(sampling.attack_logits(coin(12), features))
+    for logits in (judged, averaged):
         assert float(logits.exp()[0, 0, 1]) == pytest.approx(exact, abs=0.01)
 
 
@@ -72,7 +71,7 @@ def test_epsilon_zero_gives_the_recorded_clean_predictions(heads, digits):
 
 
 def test_the_attacker_never_sees_the_judges_noise(heads, digits, monkeypatch):
-    monkeypatch.setattr("svib.models.classifier.judged", None)
+    monkeypatch.setattr("svib.models.classifier.eval_logits", None)
     config = Pgd(epsilon=0.05, steps=3, examples=5, heads="all")
     assert len(proposals(config, Classifiers(Pixels(784), heads), digits["test"][:5])) == 15
 

@@ -5,7 +5,7 @@ import platform
 import numpy as np
 import pytest
 import torch
-from builders import EVERY_OBJECTIVE, Pixels, blobs, grid, library, trained_heads
+from builders import EVERY_OBJECTIVE, Pixels, blobs, grid, kind_of, library, trained_heads
 
 from svib.attacks.evaluator import attack_heads
 from svib.attacks.image.cw import CarliniWagner
@@ -96,19 +96,19 @@ IMAGE_ATTACKS = [
 ]
 
 
-@pytest.mark.parametrize("config", IMAGE_ATTACKS[:3], ids=lambda config: config.kind)
-def test_an_image_attack_finds_the_same_in_any_panel(config, inception, inception_heads, digits):
+@pytest.mark.parametrize("config", IMAGE_ATTACKS[:3], ids=kind_of)
+def test_an_image_attack_finds_the_same_in_any_company(config, inception, inception_heads, digits):
     assert_alone_as_together(config, inception, inception_heads, digits["test"][:3])
 
 
-@pytest.mark.parametrize("config", IMAGE_ATTACKS, ids=lambda config: config.kind)
+@pytest.mark.parametrize("config", IMAGE_ATTACKS, ids=kind_of)
 def test_so_does_one_on_heads_that_sample(threads, config, digits):
     heads = trained_heads(Pixels(784), digits["train"][:200], 10, 5, predict=3, variance="learned")
     assert_alone_as_together(config, Pixels(784), heads, digits["test"][:7])
 
 
 @pytest.mark.parametrize("config", [DeepWordBug(**ALL), Pwws(**ALL)], ids=["bugs", "pwws"])
-def test_a_text_attack_finds_the_same_in_any_panel(config, tuned_bert, reviews):
+def test_a_text_attack_finds_the_same_in_any_company(config, tuned_bert, reviews):
     short = reviews["test"][np.argsort(list(map(len, reviews["test"].values)))[:3]]
     assert_alone_as_together(config, *tuned_bert, short)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from builders import EVERY_OBJECTIVE, attacked, blobs, grid, texts, trained_heads
+from builders import EVERY_OBJECTIVE, attacked, blobs, grid, kind_of, texts, trained_heads
 from pretend import DEVICE, pretending
 from torch.testing import assert_close
 
@@ -91,7 +91,7 @@ def resnet(digits):
         Pgd(epsilon=[0.01, 0.5], norm="l2", steps=2, restarts=1, **ALL),
         CarliniWagner(target=8, searches=2, steps=2, examples=12, heads="all"),
     ],
-    ids=lambda config: config.kind,
+    ids=kind_of,
 )
 def test_an_image_attack_ends_as_on_the_cpu(resnet, digits, config):
     assert_attacked_alike(config, *resnet, digits["train"])

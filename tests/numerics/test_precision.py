@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from builders import EVERY_OBJECTIVE, Pixels, attacked, blobs, grid, still_correct
+from builders import EVERY_OBJECTIVE, Pixels, attacked, blobs, grid, kind_of, still_correct
 
 import svib
 from svib.attacks.image.cw import CarliniWagner
@@ -51,7 +51,7 @@ def test_bfloat16_training_keeps_float32_weights_near_the_exact_ones(width):
         CarliniWagner(target=1, searches=6, steps=100, examples=12, heads="all"),
         Pgd(epsilon=[0.02, 0.05], steps=5, examples=12, heads="all"),
     ],
-    ids=lambda config: config.kind,
+    ids=kind_of,
 )
 def test_a_success_that_only_lower_precision_sees_is_no_robustness(linear, config):
     heads, examples, _ = linear

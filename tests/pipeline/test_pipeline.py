@@ -199,8 +199,8 @@ def test_bad_params_stop_the_run_before_any_work(scratch, key, value):
 
 
 def test_editing_a_figure_reruns_only_the_report_with_the_projects_own_code(scratch):
-    style = scratch / "src/svib/report/style.py"
-    style.write_bytes(style.read_bytes().replace(b'= "clean"', b'= "spotless"'))
+    style = scratch / "src/svib/report/summary.py"
+    style.write_bytes(style.read_bytes().replace(b"Masking checks", b"spotless"))
     output = run(scratch, "dvc", "repro")
     assert STAGE.findall(output) == ["report@digits", "report@reviews"]
     assert "spotless" in output

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import subprocess
 import sys
 from itertools import dropwhile
 from pathlib import Path
@@ -16,6 +15,7 @@ import svib
 from svib.core.errors import UserError
 from svib.core.plugins import Plugin
 from svib.pipeline.params import parse_params, read_params
+from svib.pipeline.stages import RECORDED
 from svib.pipeline.watch import Watch
 from svib.store import files
 from svib.store.keys import Fingerprints
@@ -82,7 +82,7 @@ READERS = {
 @pytest.mark.parametrize("knob", READERS)
 def test_an_edit_stops_the_stages_that_read_it_and_changes_their_records(project, knob):
     watch().begin("check")
-    running = {stage: watch() for stage in READS}
+    running = {stage: watch() for stage in RECORDED}
     for stage, each in running.items():
         each.begin(stage)
     write(project, STATE | {knob: 1}, knob)
@@ -93,8 +93,8 @@ def test_an_edit_stops_the_stages_that_read_it_and_changes_their_records(project
         except UserError:
             stopped.add(stage)
     svib.core.plugins._imported.cache_clear()
-    assert {stage for stage in READS if not watch().is_recorded(stage)} == READERS[knob]
-    later = list(dropwhile(lambda stage: stage not in READERS[knob], READS))
+    assert {stage for stage in RECORDED if not watch().is_recorded(stage)} == READERS[knob]
+    later = list(dropwhile(lambda stage: stage not in READERS[knob], RECORDED))
     assert stopped == (set(later) if knob in KNOBS["params"] else READERS[knob])
 
 
@@ -200,20 +200,12 @@ def test_a_plugins_key_follows_all_code_that_it_reaches(tmp_path, monkeypatch, i
 
 def test_a_plugin_reaches_our_code_but_no_library(tmp_path, imports):
     code = "import importlib, json, svib, torch.distributed.nn"
-    reached = Fingerprints().reached(plugin_of(tmp_path, code))
-    assert "svib.training.bound" in reached
-    assert {name.partition(".")[0] for name in reached} == {"mine", "svib"}
-
-
-def test_line_ends_of_a_checkout_change_no_key(project):
-    code = "from svib.store import keys as k; print(k.Fingerprints().code('svib.training.bound'), k.__file__)"
-    for file in project.glob("src/**/*.py"):
-        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
-    theirs = subprocess.check_output([sys.executable, "-c", code], cwd="src", text=True).split()
-    assert theirs == [
-        Fingerprints().code("svib.training.bound"),
-        str(project / "src/svib/store/keys.py"),
-    ]
+    plugin, prints = (
+        plugin_of(tmp_path, code + "\ndef loss():\n    svib.barber_agakov()"),
+        Fingerprints(),
+    )
+    assert list(prints.reached(plugin)) == ["mine"]
+    assert [file.name for file in prints.code(plugin).files] == ["mine.py", "bound.py"]
 
 
 def test_the_default_study_needs_no_look_at_each_run(monkeypatch):

@@ -13,7 +13,9 @@ from builders import ROOT
 from lxml import html
 from markdown_it import MarkdownIt
 
+from svib.evaluation.tables import training_curves
 from svib.objectives import OBJECTIVES
+from svib.objectives.looks import looks
 from svib.report.frontier import unbeaten
 from svib.report.latents import embed
 from svib.report.markup import Span, Table, as_csv, as_latex, as_markdown
@@ -92,11 +94,13 @@ def test_tsne_keeps_faint_clusters_apart_and_survives_a_collapsed_latent():
 
 
 def test_dvcs_plot_has_the_reports_colours():
+    names = ["pretrained", *OBJECTIVES.modules, "mine"]
+    heads = pd.DataFrame({"head": names, "objective": names, "selected": True})
+    table = training_curves(heads, pd.DataFrame({"head": names, "epoch": 1, "loss": 0.0}))
     template = json.loads((ROOT / "stages/training.vl.json").read_bytes())
-    scale = template["spec"]["encoding"]["color"]["scale"]
-    colours = dict(zip(scale["domain"], scale["range"], strict=True))
-    assert colours == {name: COLOURS[name] for name in OBJECTIVES} | {"your own": "#882255"}
-    assert len(set(COLOURS.values())) == len(COLOURS)
+    colours = table[template["spec"]["encoding"]["color"]["scale"]["range"]["field"]]
+    assert list(colours) == list(looks(heads)["colour"])
+    assert colours.is_unique
 
 
 def test_a_small_difference_keeps_its_sign():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from builders import DEFAULTS, EVERY_OBJECTIVE, Pixels, blobs, grid, library
+from builders import DEFAULTS, EVERY_OBJECTIVE, Pixels, blobs, grid, kind_of, library
 
 from svib.attacks import head_by_head
 from svib.attacks.evaluator import attack_heads
@@ -123,7 +123,7 @@ def assert_attack_resumes(config, classifiers, examples, folder):
         CarliniWagner(target=8, searches=3, steps=4, lr=0.05, **ALL),
         library("PGD", eps=0.05, steps=2),
     ],
-    ids=lambda config: config.kind,
+    ids=kind_of,
 )
 def test_an_image_attack(tmp_path, config, pixel_heads, digits, monkeypatch):
     monkeypatch.setattr(Pixels, "batch_size", 5)

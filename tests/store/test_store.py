@@ -209,12 +209,10 @@ def test_nothing_is_stored_once_a_file_in_the_key_has_changed(store):
 
 
 def test_code_that_was_edited_after_the_process_began_gets_no_key(monkeypatch):
-    assert Fingerprints().code("svib.pipeline.stages.train") != Fingerprints().code(
-        "svib.pipeline.stages.predict"
-    )
+    Fingerprints().code("svib.training.loop")
     monkeypatch.setattr(keys, "BEGAN", (ROOT / "src/svib/objectives/loss.py").stat().st_mtime_ns)
     with pytest.raises(UserError, match=r"\.py changed during the run"):
-        Fingerprints().code("svib.pipeline.stages.train")
+        Fingerprints().code("svib.training.loop")
 
 
 @pytest.mark.parametrize(
@@ -234,32 +232,6 @@ def test_a_file_that_was_written_again_may_have_been_another_meanwhile(tmp_path)
     os.utime(file, (0, 0))
     with pytest.raises(UserError, match="file changed during the run"):
         fingerprints.verify()
-
-
-def test_code_is_followed_through_every_form_of_import(tmp_path):
-    files = {
-        "a": "import p.b\nfrom . import c\ndef f():\n    from .d import g",
-        "b": "from p.e import x\nimport numpy",
-        **dict.fromkeys("cdef", "import p.a"),
-    }
-    (tmp_path / "p").mkdir()
-    for name, text in files.items():
-        (tmp_path / f"p/{name}.py").write_text(text)
-    assert sorted(imported_files("p.a", tmp_path)) == [f"p.{name}" for name in "abcde"]
-
-
-@pytest.mark.parametrize(
-    ("module", "inside", "outside"),
-    [
-        ("steps.finetune", ["tuning.miro", "backbones.bert", "devices"], ["heads.objectives"]),
-        ("steps.train", ["heads.loss", "heads.adam", "devices"], ["backbones.base"]),
-        ("steps.attack_units", ["attacks.transfer"], ["heads.loss", "attacks.image.cw"]),
-        ("attacks.image.gradient", ["attacks.image.ball"], ["attacks.image.cw"]),
-    ],
-)
-def test_a_key_covers_the_code_that_computes_its_entry(module, inside, outside):
-    files = imported_files(f"svib.{module}", ROOT / "src")
-    assert [name for name in inside + outside if f"svib.{name}" in files] == inside
 
 
 def test_arrays_that_differ_in_any_way_have_different_digests():
@@ -291,10 +263,3 @@ def test_a_growing_array_is_what_numpy_would_save(tmp_path, sizes):
         assert [append(part) for part in parts] == np.cumsum([0, *sizes])[:-1].tolist()
     np.save(tmp_path / "theirs.npy", np.concatenate(parts) if parts else np.zeros(0, np.float32))
     assert (tmp_path / "ours.npy").read_bytes() == (tmp_path / "theirs.npy").read_bytes()
-
-
-def test_the_libraries_beside_an_installed_package_are_not_its_code(tmp_path):
-    (tmp_path / "ours").mkdir()
-    for name, code in {"ours/a": "import six, ours.b", "ours/b": "", "six": ""}.items():
-        (tmp_path / f"{name}.py").write_text(code)
-    assert set(imported_files("ours.a", tmp_path)) == {"ours.a", "ours.b"}

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,16 +10,16 @@ from torch.testing import assert_close
 
 from svib.bench.plain import PlainHead, plain_loss, train_plainly
 from svib.core.errors import UserError
+from svib.core.section import validated
 from svib.models.bank import Bank
 from svib.objectives import OBJECTIVES
 from svib.objectives import loss as terms
-from svib.objectives.base import HeadSpec, Objective
-from svib.objectives.index import KNOBS
+from svib.objectives.grid import GridConfig
 from svib.training import sizing
 from svib.training.config import HeadConfig, TrainConfig
 from svib.training.draws import batches, initial_weights
 from svib.training.loop import train_grid
-from svib.training.step import coefficients
+from svib.training.step import coefficients, loss
 
 CPU = torch.device("cpu")
 SHAPE = HeadConfig(hidden=[10, 8], latent=6, variance="learned")
@@ -53,7 +54,7 @@ def test_each_term_matches_torch_distributions(seed):
 
 
 def test_the_grid_of_these_tests_holds_every_objective():
-    assert [head.objective for head in grid(**EVERY_OBJECTIVE)] == list(OBJECTIVES)
+    assert [head.objective for head in grid(**EVERY_OBJECTIVE)] == list(OBJECTIVES.modules)
 
 
 @pytest.mark.parametrize("head", grid(**EVERY_OBJECTIVE), ids=lambda head: head.objective)
@@ -64,10 +65,8 @@ def test_the_one_loss_is_each_objective(head):
     if head.marginal != "class":
         del weights["class_means"]
     noise = torch.randn(50, 6, dtype=torch.float64, generator=torch.Generator().manual_seed(1))
-    weight = terms.Coefficients(*terms.coefficients([head], 1, CONFIG.epochs))
-    ours = terms.loss(
-        Bank.stack([weights]), data.features[None], data.labels[None], noise[None], weight
-    )
+    weight = terms.Coefficients(*coefficients([head], 1, CONFIG.epochs))
+    ours = loss(Bank.stack([weights]), data.features[None], data.labels[None], noise[None], weight)
     assert_close(
         ours.loss.mean(), plain_loss(model, head, data.features, data.labels, noise, 1, CONFIG)
     )
@@ -169,15 +168,15 @@ def test_a_head_that_diverges_fails_alone(beta):
         return {h.name: w for h, w in train_grid(grid(vib={"beta": betas}), data, SHAPE, CONFIG)}
 
     mixed = run([0.01, beta])
-    assert mixed.pop(HeadSpec("vib", {"beta": beta}, 0).name) is None
+    assert mixed.pop(grid(vib={"beta": beta})[1].name) is None
     assert_close(mixed, run([0.01]), atol=1e-5, rtol=0)
 
 
 def test_vceb_anneals_over_the_first_epochs():
-    head = HeadSpec("vceb", {"rho": 2.0}, 0)
-    weights = [head.rate_weight(epoch, 100) for epoch in (0, 14, 28, 99)]
+    head = grid(vceb={"rho": 2})[1]
+    weights = [head.weights(epoch, 100).rate for epoch in (0, 14, 28, 99)]
     assert weights == pytest.approx([0, math.exp(-2) / 2, math.exp(-2), math.exp(-2)])
-    assert head.rate_weight(0, 3) == math.exp(-2)
+    assert head.weights(0, 3).rate == math.exp(-2)
 
 
 def test_initial_weights_are_xavier_with_relu_gain():
@@ -206,15 +205,14 @@ def test_an_epoch_visits_each_example_once_with_fresh_standard_noise():
         assert not draw.equal(later)
 
 
-@pytest.mark.parametrize(
-    ("knobs", "unread"), [(("beta", "gamma"), "gamma"), (("beta", "rho"), "beta")]
-)
-def test_an_objective_with_a_knob_that_no_term_reads_is_refused(knobs, unread):
-    with pytest.raises(UserError, match=f"reads the knob {unread} of the objective Mine"):
-        Objective("Mine", knobs, "standard")
+def test_an_objective_with_a_knob_that_no_term_reads_is_refused():
+    mine = replace(OBJECTIVES.find("vib", {}), knobs=("beta", "gamma"))
+    with pytest.raises(UserError, match=r"mine\.gamma: sets no term"):
+        validated(GridConfig, {"seeds": 0, "mine": {"beta": 1, "gamma": 1}}, {"mine": mine})
 
 
-@pytest.mark.parametrize("knob", KNOBS)
-def test_every_listed_knob_changes_the_loss(knob):
-    one, other = (coefficients([HeadSpec("mle", {knob: value}, 0)], 9, 10) for value in (0.1, 0.2))
-    assert not one.equal(other)
+@pytest.mark.parametrize("head", grid(**EVERY_OBJECTIVE)[1:], ids=lambda head: head.objective)
+def test_every_knob_changes_the_loss(head):
+    for knob in head.knobs:
+        other = replace(head, knobs=head.knobs | {knob: 0.123})
+        assert not coefficients([head], 9, 10).equal(coefficients([other], 9, 10))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
@@ -118,6 +119,11 @@ def _objective(name: str, given: dict[Any, Any], plugins: Mapping[str, Any]) -> 
         refuse_unknown(given, found.knobs, prefix=f"{name}.")
         for knob in (knob for knob in found.knobs if knob not in given):
             raise BadKey(f"{name}.{knob}", "is missing; list at least one value")
+        read = defaultdict[str, float](lambda: 0.5)
+        for epoch in range(10):
+            found.weights(read, epoch, 10)
+        for knob in (knob for knob in found.knobs if knob not in read and not found.loss):
+            raise BadKey(f"{name}.{knob}", "sets no term; read it in the objective's weights")
     else:  # A function, of which the params say the rest.
         if (marginal := given.get("marginal")) not in (None, "standard", "class"):
             raise BadKey(f"{name}.marginal", f"should be standard or class, not {marginal!r}")
