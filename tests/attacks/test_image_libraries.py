@@ -71,7 +71,7 @@ def test_a_wrong_library_attack_gets_a_message(pixel_classifiers, digits, config
 
 
 def linear_problem(classes):
-    """A classifiers, examples that it gets right, and each one's L-infinity distance to an error."""
+    """A head, examples that it gets right, and each one's L-infinity distance to an error."""
     random = np.random.default_rng(classes)
     images = random.integers(90, 166, (8, 1, 6, 6), dtype=np.uint8)
     weight = torch.tensor(random.normal(size=(36, classes)), dtype=torch.float32)

@@ -15,7 +15,7 @@ from builders import (
     doubled,
     grid,
     proposals,
-    standing,
+    still_correct,
     texts,
     trained_heads,
 )
@@ -202,4 +202,4 @@ def test_an_attack_in_lower_precision_is_judged_in_float32(cuda, images, precisi
         for each in ("float32", precision)
     )
     assert lower["clean_prediction"].equals(exact["clean_prediction"])
-    assert standing(lower).mean() == pytest.approx(standing(exact).mean(), abs=0.1)
+    assert still_correct(lower).mean() == pytest.approx(still_correct(exact).mean(), abs=0.1)

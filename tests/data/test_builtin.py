@@ -5,7 +5,6 @@ import json
 import shutil
 from io import BytesIO
 
-import huggingface_hub
 import layouts
 import numpy as np
 import pandas as pd
@@ -53,7 +52,7 @@ def hub(tmp_path, monkeypatch):
         files[name, file].to_parquet(path := tmp_path / file.replace("/", "-"))
         return path
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr("svib.data.locations.hf_hub_download", download)
     return files
 
 

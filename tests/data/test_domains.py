@@ -28,6 +28,7 @@ from svib.models.backbones.stored import load_backbone, write_settings
 from svib.models.features import save_features
 from svib.pipeline.executors.config import Placement
 from svib.pipeline.executors.runner import running
+from svib.pipeline.stage import Job
 from svib.pipeline.stages import retention
 
 pytestmark = pytest.mark.usefixtures("warm")
@@ -193,6 +194,6 @@ def test_information_kept_follows_the_features_that_it_is_of(tmp_path, monkeypat
         noisy = {n: [x + noise * random.normal(size=x.shape)] for n, x in values.items()}
         save_features(paths.features, noisy)
         with running("extract", "task", Placement(device="cpu")) as runner:
-            retention.record_retention(runner, paths)
+            retention.record_retention(Job("task", None, None, paths, runner))
         exact = 1.5 * np.log(1 + noise**-2)
         assert read_manifest(paths.retention)["nats"] == pytest.approx(exact, abs=0.3)

@@ -34,7 +34,7 @@ def test_one_sample_errs_as_often_as_the_normal_distribution_says():
     torch.manual_seed(0)
     for logits in (
         sampling.eval_logits(coin(1), features, np.arange(4000)),
-        sampling.fresh(coin(1), features),
+        sampling.sampled_logits(coin(1), features),
     ):
         assert float(logits.argmax(-1).float().mean()) == pytest.approx(
             stats.norm.cdf(0.5), abs=0.02
