@@ -26,6 +26,7 @@ from timm.models import save_for_hf
 import svib
 from svib.attacks import ATTACKS
 from svib.core.plugins import plugins_of
+from svib.objectives import OBJECTIVES
 from svib.objectives.looks import looks
 from svib.pipeline.executors import units
 from svib.pipeline.launch import launch
@@ -82,16 +83,16 @@ def beyond(code, called):
         # A section's class is held without its body.
         spans = [node for node in held if getattr(node, "body", True) or node.name != owner]
         is_held = any(n.lineno - 2 <= function.co_firstlineno <= n.end_lineno for n in spans)
-        if not (
-            is_held or INERT.fullmatch(".".join(path.relative_to(SOURCE).with_suffix("").parts))
-        ):
+        module = ".".join(path.relative_to(SOURCE).with_suffix("").parts)
+        # An objective's weights are in the key as numbers.
+        if not (is_held or INERT.fullmatch(module) or module in OBJECTIVES.modules.values()):
             missed.add(function.co_qualname)
     return missed
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory, reviews):
-    """Its stages ran in this process. With each unit's label, and what ran beyond its key's code."""
+    """Its stages ran in this process. With each unit's label, and what ran beyond its key."""
     folder = tmp_path_factory.mktemp("keys")
     torch.manual_seed(0)
     model = timm.create_model("test_resnet", zero_init_last=False)
@@ -138,7 +139,8 @@ def project(finished, tmp_path):
 
 def edit(project, file, old, new):
     path = project / "src/svib" / file
-    assert old in (text := path.read_text("utf-8"))
+    text = path.read_text("utf-8")
+    assert old in text
     path.write_text(text.replace(old, new, 1), "utf-8")
 
 

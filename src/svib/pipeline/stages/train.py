@@ -13,6 +13,7 @@ from svib.core.formats import empty_folder, read_manifest, write_manifest
 from svib.core.paths import PRETRAINED, Layout
 from svib.core.plugins import FOLDER
 from svib.data.examples import Dataset
+from svib.objectives import OBJECTIVES
 from svib.objectives.base import HeadSpec
 from svib.objectives.index import index_rows
 from svib.pipeline.executors.units import Results, Unit, WorkContext, split
@@ -99,7 +100,9 @@ def _setting_key(job: Job, head: HeadSpec, width: int) -> str:
     """An objective counts by the weights that it gives the terms, and by its custom loss."""
     prints, shape, config = job.runner.fingerprints, job.task.head, job.task.train
     plugin, (hidden, latent) = head.definition.plugin, shape.widths(width)
-    code = prints.code(_compute, None if plugin else head.definition.loss)
+    source = plugin or OBJECTIVES.modules[head.objective]
+    prints.code(source)  # From here on it must not change.
+    code = prints.code(_compute, head.definition.loss and source)
     return key(
         "",
         [code.digest, plugin and head.definition.loss and prints.plugin(plugin), head.marginal],
