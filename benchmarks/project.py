@@ -50,7 +50,7 @@ def edit_params(source, changes, target):
 def new_project(folder, changes):
     """A git repository with the project's code and no results."""
     for part in ("src", "stages", "plugins"):
-        shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / part, folder / part)
     (folder / ".dvc").mkdir()
     for file in ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
         shutil.copy(ROOT / file, folder / file)

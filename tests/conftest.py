@@ -36,13 +36,20 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def warm_folder():
-    """It holds the `python` of warm.py. Its path is short, as a socket's must be."""
+    """It holds the commands of warm.py. Its path is short, as a socket's must be."""
     with tempfile.TemporaryDirectory() as folder:
         script, address = str(Path(__file__).with_name("warm.py")), f"{folder}/socket"
         cold, client = shlex.quote(sys.executable), shlex.join(["-S", script, address])
-        shim = f'case $1 in stages/*) exec {cold} {client} "$@";; esac; exec {cold} "$@"'
-        Path(folder, "python").write_text(f"#!/bin/sh\n{shim}\n")
-        Path(folder, "python").chmod(0o755)
+        scripts = shlex.quote(str(Path(sys.executable).parent))
+        for name, shim in {
+            "python": f'case $1 in stages/*) exec {cold} {client} "$@";; esac; exec {cold} "$@"',
+            "svib": f'exec {cold} {client} {scripts}/svib "$@"',
+            # The queue leaves a worker behind.
+            "dvc": f'[ "$3" = --run-all ] && exec {scripts}/dvc "$@"\n'
+            f'exec {cold} {client} {scripts}/dvc "$@"',
+        }.items():
+            Path(folder, name).write_text(f"#!/bin/sh\n{shim}\n")
+            Path(folder, name).chmod(0o755)
         command = [sys.executable, "-u", script, "serve", address]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
             server.stdout.readline()
@@ -52,7 +59,7 @@ def warm_folder():
 
 @pytest.fixture(scope="module")
 def warm(warm_folder):
-    """The module's stages start at once. Those of test_reach.py start as a user's do."""
+    """The module's stages start at once. Those of the Slurm check start as a user's do."""
     import project
 
     with pytest.MonkeyPatch.context() as patch:

@@ -10,7 +10,7 @@ from svib.data.config import DataConfig
 from svib.data.pairs import sides
 from svib.data.readers import forms
 
-OWN = {"pool": "train", "val": "val", "test": "test"}
+USER_SOURCES = {"pool": "train", "val": "val", "test": "test"}
 
 
 def saved(folder, name, content):
@@ -54,6 +54,7 @@ def contents(path, by_name=False, **keys):
         else:
             values = [row.tobytes() for row in np.asarray(part.values)]
         found += [
-            (OWN[name], corpus.classes[c], v) for c, v in zip(part.labels, values, strict=True)
+            (USER_SOURCES[name], corpus.classes[c], v)
+            for c, v in zip(part.labels, values, strict=True)
         ]
     return sorted(found)

@@ -1,7 +1,7 @@
-"""A `python` for DVC's stages that has the libraries imported already.
+"""A `python` for DVC and its stages that has the libraries imported already.
 
-Importing them takes most of a small stage's time. This server imports them once and forks for each
-stage. `svib` is not among them, so a stage still reads the code and the params beside it.
+Importing them takes most of a small run's time. This server imports them once and forks for each
+script. `svib` is not among them, so a stage still reads the code and the params beside it.
 
     python warm.py serve SOCKET
     python warm.py SOCKET SCRIPT [ARGUMENT]...
@@ -16,7 +16,10 @@ import sys
 LIBRARIES = (
     *("pandas", "pyarrow.parquet", "pydantic", "scipy.stats", "sklearn.manifold"),
     *("matplotlib.figure", "torch", "timm", "transformers.models.bert.modeling_bert"),
-    "transformers.models.auto.tokenization_auto",
+    *("transformers.models.auto.tokenization_auto", "transformers.models.auto.modeling_auto"),
+    *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "jinja2", "nltk"),
+    *("bm25s", "torch._dynamo", "ruamel.yaml", "dvc.cli.parser", "dvc.repo", "dvc.repo.index"),
+    *("dvc.repo.reproduce", "dvc.stage", "dvc.dvcfile", "dvc.parsing", "networkx", "pygit2"),
 )
 STREAMS = (0, 1, 2)
 
@@ -66,11 +69,14 @@ def run_for(client):
     os.environ.update(environment)
     sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
     # A test that kills a run kills only the client.
-    threading.Thread(target=lambda: (client.recv(1), os._exit(1)), daemon=True).start()
+    os.setsid()
+    end = threading.Thread(target=lambda: (client.recv(1), os.killpg(0, signal.SIGKILL)))
+    end.start()
     try:
         runpy.run_path(os.path.abspath(sys.argv[0]), run_name="__main__")
     except SystemExit as stop:
-        print(stop.code, file=sys.stderr)
+        if isinstance(stop.code, str):
+            print(stop.code, file=sys.stderr)
         return int(bool(stop.code))
     except Exception:
         traceback.print_exc()

@@ -136,7 +136,7 @@ def attacking(plugin=None, **attacks):
         (lambda heads: trained(inputs=["a"] * 120), "name a backbone"),
         (lambda heads: trained({"seeds": 0, "vbi": {"beta": 1}}), "grid.vbi: .*did you mean vib"),
         (lambda heads: heads.predict(X[:, :5]), "read 12 features, and these inputs give 5"),
-        (lambda heads: heads.only("mle"), "no sound head is named mle"),
+        (lambda heads: heads.only("mle"), "no trained head is named mle"),
         (lambda heads: heads.attack(X, Y + 1, {"fgs": {"epsilon": 1}}), "classes from 0 to 2"),
         (attacking(cw={"target": 1}), "attacks.cw: attacks image, but the data is features"),
         (attacking(pgd={"eps": 1}), "attacks.pgd.eps: unknown key"),

@@ -180,7 +180,7 @@ def finished(tmp_path, data, changes, *options):
     return written, svib.load_results("a", root=project), " ".join(caveats)
 
 
-def test_a_project_on_grouped_features_of_any_scale(tmp_path):
+def test_a_project_on_grouped_features_of_any_scale(tmp_path, warm):
     _, odd, y, _ = scaled_apart()
     np.savez(tmp_path / "a.npz", x=odd, y=y, site=np.arange(400) // 10)
     _, results, caveats = finished(tmp_path, "a.npz", {}, "--group", "site")
@@ -190,7 +190,7 @@ def test_a_project_on_grouped_features_of_any_scale(tmp_path):
     assert svib.load_heads("a", root=tmp_path / "p").accuracy(odd, y).min() > 0.85
 
 
-def test_a_project_on_russian_pairs_gives_no_finding_from_synonyms(tmp_path):
+def test_a_project_on_russian_pairs_gives_no_finding_from_synonyms(tmp_path, warm):
     things = ["обед", "фильм", "отель", "роман", "поезд", "город", "вечер", "сад"]
     rows = [
         (f"как {a}?", f"{word} {b}", label)

@@ -21,7 +21,7 @@ from svib.cli.main import main
 from svib.core.errors import UserError
 from svib.data.decoding import CropSettings
 from svib.data.image_files import ImageFiles
-from svib.training import sizing
+from svib.training.loop import BankSizer
 
 SIZES = {
     "pwws": Size(5, 2, 0, 2),
@@ -177,7 +177,7 @@ def test_crops_are_torchvisions_and_in_order(tmp_path):
 
 @pytest.mark.parametrize(("seconds", "kept"), [((2, 1), 1), ((1, 2), 0)])
 def test_the_faster_size_of_bank_is_kept(seconds, kept):
-    sizer, tried = sizing.BankSizer(10**6, torch.device("cpu")), []
+    sizer, tried = BankSizer(10**6, torch.device("cpu")), []
     for each in seconds:
         tried.append(sizer.capacity)
         sizer.record(each)

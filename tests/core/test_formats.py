@@ -20,7 +20,7 @@ from svib.core.records import load_attacks
 from svib.data.builtin.packaged import read_digits, read_reviews
 from svib.data.examples import Dataset
 from svib.models.backbones.base import raw_inputs
-from svib.models.features import load_features
+from svib.models.stored import load_features
 
 
 def test_a_format_1_classifier_opens(tmp_path):

@@ -25,7 +25,7 @@ from svib.attacks.image.cw import CarliniWagner
 from svib.attacks.image.fgs import Fgs
 from svib.attacks.image.pgd import Pgd
 from svib.attacks.text.deepwordbug import DeepWordBug
-from svib.bench.shapes import random_bert, random_inception
+from svib.bench.models import random_bert, random_inception
 from svib.data.examples import Examples
 from svib.models.backbones.base import raw_inputs
 from svib.models.backbones.config import FinetuneConfig, MiroConfig

@@ -25,7 +25,7 @@ from svib.models.backbones.config import BackboneConfig
 from svib.models.backbones.loading import open_pretrained
 from svib.models.backbones.plain import IdentityBackbone
 from svib.models.backbones.stored import load_backbone, write_settings
-from svib.models.features import save_features
+from svib.models.stored import save_features
 from svib.pipeline.executors.config import Placement
 from svib.pipeline.executors.runner import running
 from svib.pipeline.stage import Job

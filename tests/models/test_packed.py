@@ -13,7 +13,7 @@ from builders import unsettled
 from torch import nn
 from torch.testing import assert_close
 
-from svib.bench.shapes import random_bert
+from svib.bench.models import random_bert
 from svib.models.backbones.folding import fold
 from svib.models.backbones.image import ImageBackbone
 from svib.models.backbones.packed import PackedConv, pack, row_gradient

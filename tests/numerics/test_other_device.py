@@ -16,7 +16,7 @@ from svib.attacks.image.fgs import Fgs
 from svib.attacks.image.pgd import Pgd
 from svib.attacks.text.deepwordbug import DeepWordBug
 from svib.attacks.text.pwws import Pwws
-from svib.bench.shapes import random_bert
+from svib.bench.models import random_bert
 from svib.data.examples import Examples
 from svib.models.backbones.base import raw_inputs
 from svib.models.backbones.config import FinetuneConfig, MiroConfig
@@ -25,7 +25,7 @@ from svib.models.backbones.text import TextBackbone
 from svib.models.classifier import Classifiers
 from svib.training.config import HeadConfig, TrainConfig
 from svib.training.draws import initial_weights
-from svib.training.finetuning.augment import augmented
+from svib.training.finetuning.loop import augmented
 from svib.training.finetuning.tuner import Tuner
 from svib.training.loop import train_grid
 from svib.training.predictions import predict

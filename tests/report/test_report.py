@@ -16,11 +16,11 @@ from markdown_it import MarkdownIt
 from svib.evaluation.tables import training_curves
 from svib.objectives import OBJECTIVES
 from svib.objectives.looks import looks
+from svib.report.examples import marked
 from svib.report.frontier import unbeaten
 from svib.report.latents import embed
 from svib.report.markup import Span, Table, as_csv, as_latex, as_markdown
 from svib.report.tables import _signed
-from svib.report.texts import marked
 
 PIECES = [*"\\`*_[]<>|$&~#!%^{}=+-@'\",;() ", "<script>", "&amp;", "a", "é", "~~", "http://a.b"]
 

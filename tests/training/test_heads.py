@@ -15,7 +15,6 @@ from svib.models.bank import Bank
 from svib.objectives import OBJECTIVES
 from svib.objectives import loss as terms
 from svib.objectives.grid import GridConfig
-from svib.training import sizing
 from svib.training.config import HeadConfig, TrainConfig
 from svib.training.draws import batches, initial_weights
 from svib.training.loop import train_grid
@@ -156,7 +155,7 @@ def test_a_head_depends_on_neither_its_bank_nor_global_state(monkeypatch):
     heads = grid(seeds=[0, 1, 2], **EVERY_OBJECTIVE)
     together = train(heads)
     torch.manual_seed(99)
-    monkeypatch.setattr(sizing, "CPU_BANK_WEIGHTS", 1)
+    monkeypatch.setattr("svib.training.loop.CPU_BANK_WEIGHTS", 1)
     assert_close(train(heads[::-1]), together, atol=1e-9, rtol=0)
 
 

@@ -10,15 +10,14 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 from transformers import AutoConfig, AutoModel
 
-from svib.bench.shapes import random_bert
+from svib.bench.models import random_bert
 from svib.core.errors import UserError
 from svib.data.examples import Examples
 from svib.models.backbones.base import raw_inputs
 from svib.models.backbones.config import FinetuneConfig, MiroConfig
 from svib.models.backbones.image import ImageBackbone
 from svib.models.backbones.text import TextBackbone
-from svib.training.finetuning.augment import augmented
-from svib.training.finetuning.loop import _balanced_accuracy, finetune
+from svib.training.finetuning.loop import _balanced_accuracy, augmented, finetune
 from svib.training.finetuning.tuner import Tuner
 
 REVIEWS = texts(

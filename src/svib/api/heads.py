@@ -1,14 +1,14 @@
 """Training a grid and attacking it in memory, without a project."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from svib.api.calls import AttackCall, TrainCall
-from svib.api.inputs import as_backbone, as_examples, white_in
+from svib.api.inputs import AttackCall, TrainCall, as_backbone, as_examples, white_in
 from svib.attacks.in_memory import evaluate
 from svib.core.errors import UserError
 from svib.core.section import choices, validated
@@ -56,16 +56,10 @@ class Heads:
         names = [names] if isinstance(names, str) else list(names)
         for name in names or ["nothing"]:
             if name not in self._weights:
-                raise UserError(f"no sound head is named {name}; {choices(name, self._weights)}")
-        weights = {name: self._weights[name] for name in names}
-        return Heads(
-            self._backbone,
-            weights,
-            self.table.loc[names].reset_index(),
-            self._inputs,
-            self._cropping,
-            self._white,
-        )
+                raise UserError(f"no trained head is named {name}; {choices(name, self._weights)}")
+        fewer = copy(self)
+        fewer.table, fewer._weights = self.table.loc[names], {n: self._weights[n] for n in names}
+        return fewer
 
     def classifier(self, name: str) -> Classifier:
         """One head with the backbone, as a module that gives logits."""
@@ -171,8 +165,8 @@ def train_heads(
     data, specs = TrainingSet(features, codes, int(codes.max()) + 1), call.grid.heads()
     with torch.enable_grad():
         trained = {spec.name: w for spec, w in train_grid(specs, data, call.head, call.train)}
-    sound = {spec.name: weights for spec in specs if (weights := trained[spec.name])}
-    if not sound:
+    finite = {spec.name: weights for spec in specs if (weights := trained[spec.name])}
+    if not finite:
         raise UserError("train.lr: every head diverged; lower it")
-    index = index_of(index_rows(specs, trained.keys() - sound.keys()))
-    return Heads(frozen, sound, index, examples.inputs, white=white)
+    index = index_of(index_rows(specs, trained.keys() - finite.keys()))
+    return Heads(frozen, finite, index, examples.inputs, white=white)

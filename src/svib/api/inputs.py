@@ -1,18 +1,20 @@
-"""The user's arrays, lists and modules as the pipeline's examples and backbones."""
+"""The arguments of a Python call as the pipeline's examples, backbones and params."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import field_validator, model_validator
 from torch import Tensor, nn
 
+from svib.attacks.config import Attacks, check_attacks
 from svib.core.errors import UserError
-from svib.core.section import validated
+from svib.core.section import BadKey, Section, validated
 from svib.data.decoding import CropSettings
 from svib.data.depth import DARKEST, Span, white_of
 from svib.data.examples import Examples
@@ -22,6 +24,9 @@ from svib.models.backbones.base import Backbone, check_fit
 from svib.models.backbones.config import IDENTITY, BackboneConfig
 from svib.models.backbones.loading import open_pretrained
 from svib.models.backbones.plain import IdentityBackbone, StandardBackbone
+from svib.objectives.grid import GridConfig
+from svib.pipeline.executors.config import Device
+from svib.training.config import HeadConfig, TrainConfig
 
 
 class ModuleBackbone(IdentityBackbone):
@@ -106,3 +111,32 @@ def _array(given: Any) -> NDArray[Any]:
         return np.asarray(given)
     firsts = (next(iter(v), None) if isinstance(v, list | tuple) else v for v in given)
     return np.asarray(list(given), object if any(type(v) is str for v in firsts) else None)
+
+
+class TrainCall(Section):
+    grid: GridConfig
+    train: TrainConfig
+    head: HeadConfig
+    device: Device
+
+
+class AttackCall(Section):
+    inputs: str
+    classes: int
+    attacks: Attacks
+
+    @field_validator("attacks", mode="before")
+    @classmethod
+    def _on_all(cls, given: Any) -> Any:
+        filled = dict(given) if isinstance(given, dict) else {}
+        for name, keys in filled.items():
+            if isinstance(keys, dict):
+                if keys.get("heads", "all") != "all":
+                    raise BadKey(f"{name}.heads", "does not apply; pick heads with Heads.only")
+                filled[name] = {"examples": "all", "heads": "all", **keys}
+        return filled or given
+
+    @model_validator(mode="after")
+    def _attacks_suit(self) -> Self:
+        check_attacks(self.attacks, self.inputs, self.classes)
+        return self

@@ -34,9 +34,12 @@ def evaluate(
         if sent := {source: results[source] for source in sources}:
             transfers = {
                 head: transfer(
-                    classifiers.head(place), own, [sent[s] for s in others(sent, head)], examples
+                    classifiers.head(place),
+                    direct_result,
+                    [sent[s] for s in others(sent, head)],
+                    examples,
                 )
-                for place, (head, own) in enumerate(results.items())
+                for place, (head, direct_result) in enumerate(results.items())
             }
             parts = name, attack.only(variant), examples, results, transfers, sent
             transferred.append(transfer_records(*parts))

@@ -59,8 +59,8 @@ def transfer_records(
 ) -> pd.DataFrame:
     """What `transfer` found for each head of `results`, with the costs of its source's proposal."""
     filled = {}
-    for head, own in results.items():
-        cells = {key: own[key] for key in own.keys() & SHARED}
+    for head, result in results.items():
+        cells = {key: result[key] for key in result.keys() & SHARED}
         cells |= {key: np.full(len(examples), np.nan) for key in NUMBERS}
         cells |= {key: np.full(len(examples), None) for key in ("text", "source")}
         for place, source in enumerate(others(sources, head)):

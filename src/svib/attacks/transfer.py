@@ -15,11 +15,11 @@ from svib.models.sampling import eval_logits
 NO_SOURCE = -1
 
 
-def transfer(head: Bank, own: Result, sources: Sequence[Result], examples: Examples) -> Arrays:
+def transfer(head: Bank, direct: Result, sources: Sequence[Result], examples: Examples) -> Arrays:
     """For each example that `head` had right, the first of `sources` whose proposal fools it:
-    its place as `source`, and the wrong `prediction`. `own` is the head's direct result."""
+    its place as `source`, and the wrong `prediction`. `direct` is the head's direct result."""
     device = head.weights["classifier_bias"].device
-    prediction, origin = own["clean_prediction"].copy(), np.full(len(examples), NO_SOURCE)
+    prediction, origin = direct["clean_prediction"].copy(), np.full(len(examples), NO_SOURCE)
     for place, source in enumerate(sources):
         rows = np.flatnonzero((prediction == examples.labels) & pd.notna(source["distance"]))
         if len(rows):

@@ -49,9 +49,9 @@ class View:
         ]
 
     def restored(self, kept: NDArray[Any]) -> NDArray[Any]:
-        """The features that are kept of proposals, in their own unit."""
+        """The features that are kept of proposals, in the unit of the data."""
         for place, features in enumerate(kept) if self._scaling else ():
             if features is not None and (scaling := self._scaling):
-                own = torch.from_numpy(features) * scaling.deviation.cpu() + scaling.mean.cpu()
-                kept[place] = own.numpy()
+                unscaled = torch.from_numpy(features) * scaling.deviation.cpu() + scaling.mean.cpu()
+                kept[place] = unscaled.numpy()
         return kept

@@ -1,4 +1,4 @@
-"""What the cases of attacks share: a classifiers of trained heads, our side, and the comparison."""
+"""What the cases of attacks share: trained heads, our side, and the comparison."""
 
 from collections.abc import Callable
 from typing import Any
@@ -71,10 +71,8 @@ class AttackCase(Case):
 
         def lap(round: int) -> Lap:
             heads = self.peer_heads(round) if round == WARM_UP else range(len(self.names))
-            examples, classifiers = (
-                self._examples(round),
-                self._classifiers(backbone, [self.names[h] for h in heads]),
-            )
+            examples = self._examples(round)
+            classifiers = self._classifiers(backbone, [self.names[h] for h in heads])
             return Lap(
                 lambda: _records(attack, classifiers, examples), floor=lambda: floor(examples)
             )

@@ -82,7 +82,7 @@ class Images(Extraction):
 
     def __init__(self, name: str, size: Size, settings: Settings) -> None:
         super().__init__(name, size, settings)
-        self.examples, self.side = inputs.photos(settings), image_size(settings)
+        self.examples, self.side = inputs.image_paths(settings), image_size(settings)
         sample = inputs.cropped(self.examples[:16], self.side)
         self.backbone = BackboneConfig(model=image_model(settings, sample), size=self.side)
         model = settings.image_model or "InceptionV3"

@@ -47,7 +47,7 @@ class ImageCase(AttackCase):
         # The same number for every case, since they share the heads.
         most = max(CASES[case].size(settings).examples for case in ("fgs", "pgd", "cw"))
         files = inputs.parted(
-            inputs.photos(settings), most * (settings.rounds + 1) * SPARE, HEAD_IMAGES
+            inputs.image_paths(settings), most * (settings.rounds + 1) * SPARE, HEAD_IMAGES
         )
         examples, train = (inputs.cropped(part, side).loaded() for part in files)
         backbone = BackboneConfig(model=image_model(settings, train), size=side)

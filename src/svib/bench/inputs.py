@@ -32,9 +32,9 @@ def texts(settings: Settings) -> Examples:
     return _ordered(list(table["text"]), list(table["label"]), settings.texts)
 
 
-def photos(settings: Settings) -> Examples:
+def image_paths(settings: Settings) -> Examples:
     """In a stratified order, with paths for values."""
-    folder = settings.images or _digits_as_photos(settings.scratch / "digits")
+    folder = settings.images or _digits_as_jpegs(settings.scratch / "digits")
     found = files_below(folder) if folder.is_dir() else []
     paths = [folder / file for file in found if is_image(file) and len(file.parts) == 2]
     return _ordered(paths, [path.parent.name for path in paths], folder)
@@ -60,7 +60,7 @@ def _ordered(values: Sequence[Any], names: Sequence[Any], source: Path) -> Examp
     return examples[stratified_order(labels, 0)]
 
 
-def _digits_as_photos(folder: Path) -> Path:
+def _digits_as_jpegs(folder: Path) -> Path:
     """No package ships labelled photographs. The grain makes these as slow to decode."""
     if not folder.exists():
         digits = read_digits().pool

@@ -1,12 +1,17 @@
 """The backbones and heads to time with. What takes long to make is kept in the scratch folder."""
 
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, cast
 
+import timm
 import torch
 from timm.models import save_for_hf
+from transformers import AutoTokenizer, BertConfig, BertModel
 
-from svib.bench import shapes
 from svib.bench.case import Settings
 from svib.data.examples import Examples
 from svib.models.backbones.base import Backbone, encode, raw_inputs
@@ -35,6 +40,7 @@ PAPER_GRID = {
     "svib": {"beta": [1e-4, 1e-3, 0.01, 0.1], "lambda": [1, 2, 3]},
 }
 HEAD_STEPS = 200
+BERT_SHAPES = {"tiny": (2, 128), "base": (12, 768)}
 
 
 def spread(grid: dict[str, Any], count: int, seeds: int = 5) -> list[HeadSpec]:
@@ -45,7 +51,7 @@ def spread(grid: dict[str, Any], count: int, seeds: int = 5) -> list[HeadSpec]:
 
 
 def image_size(settings: Settings) -> int:
-    """The model's own."""
+    """The one that the model was trained at."""
     if settings.image_model is None:
         return 299
     return cast(int, open_pretrained("image", BackboneConfig(model=settings.image_model)).size)
@@ -56,7 +62,7 @@ def image_model(settings: Settings, sample: Examples) -> str:
     if not settings.random_weights:
         return settings.image_model or INCEPTION
     if not (folder := settings.scratch / f"inception{sample.values.shape[-1]}").exists():
-        model = shapes.random_inception(torch.as_tensor(raw_inputs(sample[:16])))
+        model = random_inception(torch.as_tensor(raw_inputs(sample[:16])))
         save_for_hf(model, str(folder), safe_serialization=True)
     return str(folder)
 
@@ -68,9 +74,9 @@ def text_model(settings: Settings, kind: str, train: Examples, tuned: bool = Fal
         return name
     if not (folder := settings.scratch / f"bert-{kind}{'-tuned' * tuned}").exists():
         if settings.random_weights:
-            backbone = TextBackbone(*shapes.random_bert(kind, train.values), TUNING_TOKENS)
+            backbone = TextBackbone(*random_bert(kind, train.values), TUNING_TOKENS)
             if tuned:
-                shapes.spread_features(backbone.to(settings.device), list(train.values[:64]))
+                spread_features(backbone.to(settings.device), list(train.values[:64]))
         else:
             config = BackboneConfig(model=name, max_tokens=TUNING_TOKENS, pooling="first")
             backbone = cast(TextBackbone, open_pretrained("text", config))
@@ -98,3 +104,48 @@ def train_heads(folder: Path, backbone: Backbone, train: Examples, shape: HeadCo
     for head, weights in train_grid(spread(DEFAULT_GRID, 50), data, shape, schedule):
         assert weights
         head_file(folder, head.name).write_bytes(head_bytes(weights))
+
+
+def random_inception(pixels: torch.Tensor) -> Any:
+    """Random weights need statistics of their own, or the features fade to nothing. They are
+    those of `pixels`."""
+    torch.manual_seed(0)
+    model = timm.create_model("inception_v3").train()
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+            # With half of each layer's units off, a random network blows rounding up.
+            torch.nn.init.ones_(module.bias)
+    with torch.no_grad():
+        model(pixels * 2 - 1)
+    return model.eval()
+
+
+def random_bert(name: str, texts: Iterable[str]) -> tuple[Any, Any]:
+    """A model and its tokenizer, which knows the common words of `texts` and spells the rest."""
+    torch.manual_seed(0)
+    layers, width = BERT_SHAPES[name]
+    words = Counter(word for text in texts for word in re.findall(r"\w+|\S", text.lower()))
+    letters = [*"abcdefghijklmnopqrstuvwxyz0123456789"]
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    common = [word for word, _ in words.most_common(30_000)]
+    vocabulary = dict.fromkeys([*special, *letters, *(f"##{c}" for c in letters), *common])
+    config = BertConfig(
+        hidden_size=width,
+        num_hidden_layers=layers,
+        num_attention_heads=width // 64,
+        intermediate_size=4 * width,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "vocab.txt").write_bytes("\n".join(vocabulary).encode())
+        config.save_pretrained(folder)
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+    return BertModel(config), tokenizer
+
+
+@torch.no_grad()
+def spread_features(backbone: Any, texts: list[str]) -> None:
+    """A random BERT gives every text nearly the same features. Standardise them over `texts`."""
+    dense, values = backbone.model.pooler.dense, backbone.eval()(texts).atanh()
+    dense.weight /= values.std(0)[:, None]
+    dense.bias.sub_(values.mean(0)).div_(values.std(0))

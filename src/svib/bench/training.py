@@ -18,8 +18,7 @@ from svib.numerics.devices import timed
 from svib.objectives.base import HeadSpec
 from svib.training.config import HeadConfig, TrainConfig
 from svib.training.draws import batches, initial_weights
-from svib.training.loop import TrainingSet, train_grid
-from svib.training.sizing import BankSizer
+from svib.training.loop import BankSizer, TrainingSet, train_grid
 
 # Width, classes, batch size and grid.
 SHAPES: dict[str, tuple[int, int, int, Any]] = {
@@ -114,9 +113,9 @@ class TrainingCase(Case):
         """Fused Adam on as many weights, which only moves them and their moments through memory."""
         sizes = {name: value.numel() for name, value in self._initial(self.heads[0]).items()}
         means = sizes.pop("class_means")
-        own = sum(sizes.values())
-        total = sum(own + means * (head.marginal == "class") for head in self.heads)
-        count = min(total, own * BankSizer(own, self.device).capacity, 2**28)
+        a_head = sum(sizes.values())
+        total = sum(a_head + means * (head.marginal == "class") for head in self.heads)
+        count = min(total, a_head * BankSizer(a_head, self.device).capacity, 2**28)
         weights = torch.zeros(count, device=self.device, requires_grad=True)
         weights.grad = torch.ones_like(weights)
         step = partial(timed, torch.optim.Adam([weights], fused=True).step, self.device)

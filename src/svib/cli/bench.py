@@ -54,7 +54,7 @@ def _check(settings: Settings, out: Path | None) -> None:
     if settings.texts:
         inputs.texts(settings)
     if settings.images:
-        inputs.photos(settings)
+        inputs.image_paths(settings)
 
 
 def describe(rows: list[dict[str, Any]]) -> str:

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from svib.cli.reading import Reading
+from svib.cli.inspect import Reading
 from svib.core.errors import UserError
 from svib.core.paths import Layout
 from svib.data.config import HUB

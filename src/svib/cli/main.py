@@ -32,8 +32,13 @@ def parser() -> ArgumentParser:
     )
     commands = root.add_subparsers(dest="command", required=True)
 
-    about = "write a project that is ready for `dvc repro`, on your data or for the default study"
-    init = commands.add_parser("init", help=about, description=about)
+    def command(name: str, about: str) -> ArgumentParser:
+        return commands.add_parser(name, help=about, description=about)
+
+    init = command(
+        "init",
+        "write a project that is ready for `dvc repro`, on your data or for the default study",
+    )
     init.add_argument("folder", metavar="DIR", type=Path, help="no file in it is overwritten")
     init.add_argument("--data", metavar="PATH", help=DATA)
     init.add_argument(
@@ -45,19 +50,22 @@ def parser() -> ArgumentParser:
     init.add_argument("--allow-bin", action="store_true", help=about)
     _reading_options(init)
 
-    about = "show how data is read: classes, splits, duplicates and what is skipped"
-    inspect = commands.add_parser("inspect", help=about, description=about)
+    inspect = command(
+        "inspect", "show how data is read: classes, splits, duplicates and what is skipped"
+    )
     inspect.add_argument("path", metavar="PATH", help=DATA)
     inspect.add_argument("--json", action="store_true", help="print it all as JSON")
     _reading_options(inspect)
 
-    about = "list what a run would compute and what is cached, with time, memory and disk"
-    plan = commands.add_parser("plan", help=about, description=about)
+    plan = command(
+        "plan", "list what a run would compute and what is cached, with time, memory and disk"
+    )
     plan.add_argument("tasks", metavar="TASK", nargs="*", help="default: those in `run`")
     plan.add_argument("--json", action="store_true", help="print the rows as JSON")
 
-    about = "say whether two commits or experiments differ by more than seed noise"
-    compare = commands.add_parser("compare", help=about, description=about)
+    compare = command(
+        "compare", "say whether two commits or experiments differ by more than seed noise"
+    )
     compare.add_argument(
         "a",
         metavar="REV_A",
@@ -73,15 +81,14 @@ def parser() -> ArgumentParser:
     )
     compare.add_argument("--json", action="store_true", help="print every test as JSON")
 
-    about = "bring a project's dvc.yaml and stages/ up to this version of svib"
-    commands.add_parser("upgrade", help=about, description=about)
+    command("upgrade", "bring a project's dvc.yaml and stages/ up to this version of svib")
 
-    about = "remove the stored work that no workspace needs"
-    prune = commands.add_parser("prune", help=about, description=about)
+    prune = command("prune", "remove the stored work that no workspace needs")
     prune.add_argument("--dry-run", action="store_true", help="only say how much would go")
 
-    about = "time svib and the tools it replaces on the same inputs, and check that they agree"
-    option = commands.add_parser("bench", help=about, description=about).add_argument
+    option = command(
+        "bench", "time svib and the tools it replaces on the same inputs, and check that they agree"
+    ).add_argument
     option("cases", metavar="CASE", nargs="*", help=f"any of {', '.join(CASES)} (default: all)")
     option("--out", metavar="FILE", type=Path, help="also write the results as JSON")
     option("--quick", action="store_true", help="small sizes, which only show large changes")
@@ -100,8 +107,7 @@ def parser() -> ArgumentParser:
     option("--max-tokens", metavar="N", type=int, help="default: all that the model reads")
     option("--random-weights", action="store_true", help="of the real shapes; needs no network")
 
-    about = "print a page of the manual"
-    docs = commands.add_parser("docs", help=about, description=about)
+    docs = command("docs", "print a page of the manual")
     docs.add_argument("page", metavar="PAGE", nargs="?", help="default: list them")
     return root
 

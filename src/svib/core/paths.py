@@ -5,11 +5,11 @@ from pathlib import Path
 from svib.core.errors import UserError
 from svib.core.section import choices
 
-# The head that is the backbone's own classifier.
+# The head that is the classifier of the backbone's publisher, or of its fine-tuning.
 PRETRAINED = "pretrained"
 
 _PACKAGE = Path(__file__).resolve().parent
-# The pipeline's own files and the manual: inside a wheel, or at the root of a checkout.
+# The pipeline's files and the manual: inside a wheel, or at the root of a checkout.
 TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
 
 

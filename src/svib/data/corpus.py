@@ -17,9 +17,9 @@ class Skipped(NamedTuple):
 
 @dataclass(frozen=True)
 class Corpus:
-    """`test` and `val` are the source's own, if it has them. `domains` names the domain of each
+    """`test` and `val` are the official splits, if any. `domains` names the domain of each
     id, and `columns` the headers that were read. `groups` numbers the group of each id.
-    `remarks` say what reading took for granted. `side` is the median short side of its photos, and
+    `remarks` say what reading took for granted. `side` is the median short side of its images, and
     `white` the value that was white in its arrays. `pretrained_on` says that the usual backbones
     were trained on its training set."""
 

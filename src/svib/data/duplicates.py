@@ -33,7 +33,7 @@ class Duplicates(NamedTuple):
 def keys(examples: Examples) -> list[str]:
     """The same for two examples that are copies."""
     if isinstance(examples.values, ImageFiles):
-        return examples.values.likenesses()
+        return examples.values.originals_or_digests()
     found: list[str] = []
     with progress("finding duplicates", len(examples)) as advance:
         for part in (batch.values for batch in examples.batches(AT_ONCE)):
@@ -58,7 +58,7 @@ def distinct(examples: Examples, taken: Collection[str] = ()) -> Examples:
     return examples[kept.to_numpy()]
 
 
-def copies(corpus: Corpus) -> Duplicates:
+def find_duplicates(corpus: Corpus) -> Duplicates:
     parts = (_table(p).assign(part=n, id=p.ids, row=range(len(p))) for n, p in corpus.parts.items())
     table = pd.concat(parts, ignore_index=True)
     in_test = table["part"] == "test"
@@ -69,7 +69,9 @@ def copies(corpus: Corpus) -> Duplicates:
 
     def names(mask: pd.Series) -> list[str]:
         rows = table[mask].groupby("part", sort=False)["row"]
-        return [n for part, own in rows for n in _names(corpus.parts[str(part)], own.to_numpy())]
+        return [
+            n for part, places in rows for n in _names(corpus.parts[str(part)], places.to_numpy())
+        ]
 
     return Duplicates(
         *map(names, (table.duplicated(["part", "key"]), _conflicting(table), leaked, crossing))

@@ -106,8 +106,8 @@ class Dataset:
     def save(self, folder: Path) -> None:
         empty_folder(folder)
         about: dict[str, Any] = {"inputs": self.inputs, "classes": self.classes}
-        if isinstance(photos := self.splits["train"].values, ImageFiles):
-            about["photos"] = {"folder": photos.folder, **photos.cropping._asdict()}
+        if isinstance(images := self.splits["train"].values, ImageFiles):
+            about["photos"] = {"folder": images.folder, **images.cropping._asdict()}
         if self.held_out:
             about["held_out"] = self.held_out
         if self.notes:

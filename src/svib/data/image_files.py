@@ -60,7 +60,7 @@ class ImageFiles:
         self.digests.update(zip(new, each_file("reading images", self._digest, new), strict=True))
         return [self.digests[file] for file in self.files]
 
-    def likenesses(self) -> list[str]:
+    def originals_or_digests(self) -> list[str]:
         """The same for files that show the same, as far as that is known."""
         return [self.originals[file] for file in self.files] if self.originals else self.contents()
 

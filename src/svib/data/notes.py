@@ -17,7 +17,7 @@ def notes(corpus: Corpus, copies: Duplicates | None) -> list[str]:
             "Duplicates of an earlier example": copies.repeated,
             "Duplicates that disagree on the label": copies.conflicting,
             "In both train and test, and so left out of train": copies.leaked,
-            "Left out, as their group is in the data's own val or test": copies.of_tested_groups,
+            "Left out, as their group is in the official val or test": copies.of_tested_groups,
         }
     return [f"{about}: {len(names):,} ({some(names)})." for about, names in groups.items() if names]
 

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from svib.core.errors import UserError
 from svib.data.config import DataConfig
 from svib.data.corpus import Corpus
-from svib.data.domains import hold_out
 from svib.data.duplicates import distinct, keys
 from svib.data.examples import SHIFTED, Examples
-from svib.data.groups import whole_groups
+from svib.data.holdout import hold_out, whole_groups
 
-# What `auto` takes where the source has no such split of its own.
+# What `auto` takes where the source has no such official split.
 USUAL_SHARE = 0.2
 
 
@@ -86,10 +85,10 @@ class _Splitter:
             pool = _shuffled(self._distinct(corpus.pool), config)
             test, rest = self._carved(pool, self._test_amount(len(pool)), spare=2)
         else:
-            # It keeps its own duplicates, as in published numbers. The others lose theirs.
-            test = self._of_own("test", corpus.test, config.test)
+            # It keeps its duplicates, as in published numbers. The others lose theirs.
+            test = self._of_official("test", corpus.test, config.test)
             if corpus.val:
-                val = self._of_own("val", self._distinct(corpus.val, test), config.val)
+                val = self._of_official("val", self._distinct(corpus.val, test), config.val)
             rest = self._enough(test, *filter(None, [val]), spare=self._sizes()[1])
         available = len(rest)
         if val is None:
@@ -110,7 +109,7 @@ class _Splitter:
         kept = _apart(self._corpus, examples, *others)
         if not kept and self._corpus.groups is not None:
             raise UserError(
-                f"{self._key}.group: the data's own splits share all their groups; join them in "
+                f"{self._key}.group: the official splits share all their groups; join them in "
                 "one table without a column split, so that it is split by group"
             )
         self._dropped += len(examples) - len(kept)
@@ -210,7 +209,7 @@ class _Splitter:
             raise UserError(f"{self._key}: whole groups cannot fill {count} examples; write auto")
         return _shuffled(parts[0], self._config)[:count], _shuffled(parts[1], self._config)
 
-    def _of_own(self, name: str, examples: Examples, amount: int | float | str) -> Examples:
+    def _of_official(self, name: str, examples: Examples, amount: int | float | str) -> Examples:
         if not len(examples):
             raise UserError(f"{self._key}: all of {name} is in test too; remove one of the two")
         if isinstance(amount, int) and amount > len(examples):
@@ -221,11 +220,11 @@ class _Splitter:
         return shuffled if isinstance(amount, str) else self._carved(shuffled, amount, spare=0)[0]
 
     def _check_classes(self, name: str, part: Examples) -> None:
-        """A source's own split need not have them all."""
-        own = self._corpus.parts.get("test" if name == "val" and self._shares_test else name)
-        if own is not None and not isinstance(getattr(self._config, name), int):
+        """An official split need not have them all."""
+        official = self._corpus.parts.get("test" if name == "val" and self._shares_test else name)
+        if official is not None and not isinstance(getattr(self._config, name), int):
             return
-        if missing := set((own or self._corpus.pool).labels) - set(part.labels):
+        if missing := set((official or self._corpus.pool).labels) - set(part.labels):
             raise UserError(
                 f"{self._key}.{name}: holds no example of the class "
                 f"{self._corpus.classes[min(missing)]}; raise it, or add examples of that class"

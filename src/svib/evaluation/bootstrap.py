@@ -38,7 +38,7 @@ class Bootstrap:
             found = [self._scores.of(values[:, d], weights[d]) for d in draws]
         else:
             times = (np.bincount(draw, minlength=count)[self._groups] for draw in draws)
-            found = [self._scores.of(values, weights * own) for own in times]
+            found = [self._scores.of(values, weights * repeats) for repeats in times]
         return pd.DataFrame(found, columns=self._heads)
 
     def interval(self, a: Sequence[str], b: Sequence[str]) -> tuple[float, float]:

@@ -81,9 +81,11 @@ def of_groups(tested: pd.DataFrame, groups: pd.Series | None) -> list[str]:
 
 
 def _of_selection(heads: pd.DataFrame) -> list[str]:
-    notes, sound = [], heads[~heads["failed"]]
+    notes, trained = [], heads[~heads["failed"]]
     passed_over, left_out = [], []
-    for objective, rows in sound[sound["objective"] != PRETRAINED].groupby("objective", sort=False):
+    for objective, rows in trained[trained["objective"] != PRETRAINED].groupby(
+        "objective", sort=False
+    ):
         if rows["qualified"].any():
             passed_over += list(rows["setting"][~rows["qualified"]].unique())
         elif objective == "mle":
@@ -100,7 +102,7 @@ def _of_selection(heads: pd.DataFrame) -> list[str]:
         )
     if passed_over:
         notes.append(f"Too inaccurate on validation data to be selected: {_some(passed_over)}.")
-    counts = sound.groupby("setting", sort=False)["collapsed"].agg(["sum", "size"])
+    counts = trained.groupby("setting", sort=False)["collapsed"].agg(["sum", "size"])
     if collapsed := [f"{name} ({n} of {size})" for name, n, size in counts.itertuples() if n]:
         notes.append(
             f"These heads have collapsed, and name one class for nearly every input: "

@@ -185,14 +185,7 @@ def from_old_columns(columns: Iterable[str]) -> list[Measure]:
     for column in columns:
         if match := re.fullmatch(f"(?!val_)(.+?)_({'|'.join(QUANTITIES)})", column):
             subject, quantity = match.groups()
+            threat = Threat(subject, family=subject, transferred=subject.endswith("_transfer"))
             is_clean = subject in ("test", "shifted")
-            found.append(
-                Measure(quantity, subject)
-                if is_clean
-                else Measure(
-                    quantity,
-                    "test",
-                    Threat(subject, family=subject, transferred=subject.endswith("_transfer")),
-                )
-            )
+            found += [Measure(quantity, subject) if is_clean else Measure(quantity, threat=threat)]
     return [measure for measure in found if measure.is_reported]

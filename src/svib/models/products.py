@@ -60,9 +60,9 @@ class _HeadByHead(torch.autograd.Function):
         (values, weight), gradient = context.saved_tensors, gradient.contiguous()
         for_values, _, for_bias, _ = context.needs_input_grad
         before = []
-        for head, (inputs, own, after) in enumerate(zip(values, weight, gradient, strict=True)):
+        for head, (inputs, matrix, after) in enumerate(zip(values, weight, gradient, strict=True)):
             if for_values:
-                before.append(onednn.linear(own, after).T)
+                before.append(onednn.linear(matrix, after).T)
             context.update(head, onednn.linear(inputs.T, after.T))
         return (
             torch.stack(before) if for_values else None,

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from svib.models.bank import Bank
-from svib.numerics.seeds import stream
+from svib.numerics.invariance import stream
 
 EOT_DRAWS = 32
 MAX_VALUES_AT_ONCE = 2**24

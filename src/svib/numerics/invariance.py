@@ -6,6 +6,7 @@ it: products get whole blocks of rows, fused kernels get whole vectors, and MKL 
 mode that `open_device` asks for. GPU libraries choose kernels by shape, and allow no such rule.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -29,5 +30,10 @@ def squared_length(images: Tensor) -> Tensor:
 
 
 def softplus(values: Tensor) -> Tensor:
-    """PyTorch's own rounds the last few elements of a tensor differently."""
+    """`F.softplus` rounds the last few elements of a tensor differently."""
     return torch.maximum(values, values.new_zeros(())) + (-values.abs()).exp().log1p()
+
+
+def stream(seed: int, purpose: str) -> np.random.Generator:
+    """It follows from a seed and a purpose alone."""
+    return np.random.default_rng([seed, *purpose.encode()])

@@ -21,8 +21,7 @@ from svib.objectives.base import HeadSpec
 from svib.pipeline.params import Task
 from svib.training.draws import initial_weights
 from svib.training.finetuning.loop import finetune
-from svib.training.loop import TrainingSet, bank_order, train_grid
-from svib.training.sizing import BankSizer
+from svib.training.loop import BankSizer, TrainingSet, bank_order, train_grid
 
 LEAST_SECONDS = 0.5
 MOST_EXAMPLES, MOST_STEPS, MOST_HEADS = 2048, 1024, 10

@@ -92,7 +92,7 @@ class Watch:
         return self._recorded(stage) == self._record(stage)
 
     def finish_check(self) -> None:
-        """Note that the params were found sound, and see that DVC goes on asking."""
+        """Note that the params were found valid, and see that DVC goes on asking."""
         self._write("check", self._record("check"))
         if not self._stages["check"].get("always_changed") and (unseen := self.unseen()):
             reason = f"DVC cannot watch {unseen[0]}, so `check` now runs every time"

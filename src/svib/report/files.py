@@ -12,22 +12,19 @@ from svib.core.records import load_images
 from svib.data.examples import Dataset
 from svib.evaluation.measures import ACCURACY, Measure, Threat
 from svib.report.accuracy import accuracy_figure
-from svib.report.curves import curves_figure
+from svib.report.curves import curves_figure, training_figure
 from svib.report.drawing import drawing
+from svib.report.examples import images_figure, successes, texts_table
 from svib.report.fonts import lettering
 from svib.report.frontier import frontier_figure
-from svib.report.images import images_figure
 from svib.report.information import information_figure
 from svib.report.latents import latents_figure
 from svib.report.markup import Table, as_csv, as_latex, as_markdown
 from svib.report.page import page
 from svib.report.results import Results
-from svib.report.successes import successes
 from svib.report.summary import summary
 from svib.report.sweep import sweep_figure
 from svib.report.tables import tables
-from svib.report.texts import texts_table
-from svib.report.training import training_figure
 
 FORMS: dict[str, Callable[[Table], str]] = {"md": as_markdown, "tex": as_latex}
 LINKS = {

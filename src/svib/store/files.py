@@ -36,7 +36,7 @@ def digest(path: Path) -> str:
 
 def files(root: Path) -> Iterator[tuple[str, os.stat_result]]:
     """The files below `root` in order, through links at any depth, and without hidden ones,
-    bytecode or what may not be read. A file is its own only one, with an empty name."""
+    bytecode or what may not be read. If `root` is a file, its name is empty."""
 
     def below(folder: str, prefix: str, above: set[str]) -> Iterator[tuple[str, os.stat_result]]:
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from svib.models.bank import Weights
-from svib.numerics.seeds import stream
+from svib.numerics.invariance import stream
 from svib.training.config import HeadConfig
 
 STEPS_PER_TRANSFER = 32

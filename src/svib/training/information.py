@@ -10,7 +10,7 @@ from torch import Tensor
 from svib.core.arrays import Arrays
 from svib.core.records import INFORMATION
 from svib.models.bank import Bank
-from svib.numerics.seeds import stream
+from svib.numerics.invariance import stream
 from svib.objectives.loss import divergence, entropy
 
 SAMPLES, BATCH_SIZE = 12, 512
@@ -55,6 +55,6 @@ def _entropy_given_label(probabilities: Tensor, labels: Tensor) -> Tensor:
     """Each example's cross-entropy with the mean prediction of its class."""
     result = probabilities.new_empty(len(labels))
     for label in labels.unique():
-        own = probabilities[rows := labels == label].double()
-        result[rows] = -torch.xlogy(own, own.mean(0)).sum(1).to(result)
+        members = probabilities[rows := labels == label].double()
+        result[rows] = -torch.xlogy(members, members.mean(0)).sum(1).to(result)
     return result

@@ -4,7 +4,7 @@ from svib.core.lazy import __lazy_modules__
 
 import logging
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from torch import Tensor, nn
 
@@ -33,14 +33,11 @@ class AutoAttack(BallAttack):
         self, classifiers: Classifiers, work: Assignment[Tensor]
     ) -> Iterator[Proposal[Tensor]]:
         def run(model: nn.Module, pixels: Tensor, labels: Tensor) -> list[Tensor]:
-            return [
-                self.build(epsilon, model, classifiers.classes).run_standard_evaluation(
-                    pixels, labels
-                )[0]
-                if epsilon
-                else pixels
-                for epsilon in self.epsilon
-            ]
+            def at(epsilon: float) -> Tensor:
+                attack = self.build(epsilon, model, classifiers.classes)
+                return cast(Tensor, attack.run_standard_evaluation(pixels, labels)[0])
+
+            return [at(epsilon) if epsilon else pixels for epsilon in self.epsilon]
 
         return head_by_head(run, self.seed, classifiers, work)
 

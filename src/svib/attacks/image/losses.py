@@ -7,15 +7,15 @@ from torch import Tensor
 
 def margin(logits: Tensor, labels: Tensor) -> Tensor:
     """The best wrong class's lead. Its gradient's direction ignores the logits' scale and shift."""
-    rivals, own = _split(logits, labels)
-    return rivals.amax(1) - own
+    rivals, true = _split(logits, labels)
+    return rivals.amax(1) - true
 
 
 def log_odds_against(logits: Tensor, labels: Tensor) -> Tensor:
     """Rises with the cross-entropy, so its gradient points the same way, but does not vanish
     when the softmax saturates."""
-    rivals, own = _split(logits, labels)
-    return rivals.logsumexp(1) - own
+    rivals, true = _split(logits, labels)
+    return rivals.logsumexp(1) - true
 
 
 def rounding_margin(logits: Tensor) -> Tensor:

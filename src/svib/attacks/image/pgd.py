@@ -61,12 +61,8 @@ class Ascent:
     def __init__(
         self, config: Pgd, variant: int, classifiers: Classifiers, work: Assignment[Tensor]
     ) -> None:
-        self._config, self._variant, self._classifiers, self._work = (
-            config,
-            variant,
-            classifiers,
-            work,
-        )
+        self._config, self._variant = config, variant
+        self._classifiers, self._work = classifiers, work
         self._ball = Ball(config.norm, config.epsilon[variant])
         self._running, self._done = Queue(), Queue()
         # Barely over the boundary is no use against other noise, or against another head.

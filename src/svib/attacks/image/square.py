@@ -16,7 +16,7 @@ TILES, LEAST_WINDOW = 5, 3
 
 def fit_to_any_shape(square: Any) -> None:
     """The search runs on a canvas that fits, whose margin the model never sees and no budget is
-    spent on. Where the library's own would work, nothing changes."""
+    spent on. Where the library's search works, nothing changes."""
     search, judge, share = square.attack_single_run, square.margin_and_loss, square.p_selection
     scaling = "normalize_delta" if hasattr(square, "normalize_delta") else "normalize"
     scale = getattr(square, scaling)

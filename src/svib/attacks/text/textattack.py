@@ -38,7 +38,7 @@ class TextAttack(LibraryAttack):
     query_budget: Count | None = None
 
     def budgets(self) -> list[Budget]:
-        """PWWS's synonyms, or the recipe's edit distance. Other constraints are its own to keep."""
+        """PWWS's synonyms, or the recipe's edit distance. Only TextAttack enforces the rest."""
         attack = self.build(new_victim())
         if self.name in ("pwws", "PWWSRen2019"):
             return [synonym_budget()]

@@ -135,4 +135,4 @@ def _from_devkit(devkit: Path) -> dict[int, str]:
             meta, truth = (member.read() for member in members if member)
     rows = loadmat(BytesIO(meta), squeeze_me=True)["synsets"]
     synsets = {int(row["ILSVRC2012_ID"]): str(row["WNID"]) for row in rows}
-    return {number: synsets[int(own)] for number, own in enumerate(truth.split(), 1)}
+    return {number: synsets[int(synset_id)] for number, synset_id in enumerate(truth.split(), 1)}

@@ -1,4 +1,4 @@
-"""The labels, splits and groups that listings give to images, set against their folders."""
+"""The labels, splits and groups that label files give to images, set against their folders."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from svib.data.config import DataConfig
 from svib.data.corpus import Skipped
 from svib.data.notes import some
 from svib.data.readers.columns import label_column, may_be_label, unread, usual_labels, with_one_hot
-from svib.data.readers.label_files import TRAINS, Finder, LabelFile, listings
+from svib.data.readers.label_files import TRAINS, Finder, LabelFile, label_files
 from svib.data.readers.labels import coded, folded, split_named
 from svib.data.readers.levels import BATCH
 from svib.data.readers.rows import SPLIT_COLUMNS, LabelReader
@@ -23,7 +23,7 @@ MAIN = re.compile("(?i)metadata|label|annotation")
 
 class Annotations:
     """`images` has the `label` and `split` that its folders give each image, by its path. `rows`
-    is the same once the listings have had their say. `rivals` are the columns that may be labels
+    is the same once the label files have had their say. `rivals` are the columns that may be labels
     too, where the folders were taken."""
 
     def __init__(
@@ -41,13 +41,13 @@ class Annotations:
         self.order: list[str] = []
         self.rivals: list[str] = []
         found = sorted(
-            self._listings(files), key=lambda own: own.table.split not in ("train", None)
+            self._label_files(files), key=lambda each: each.table.split not in ("train", None)
         )
         self.names_images = bool(found or self.faults)
-        parts = [part for listing in found if len(part := self._of(listing))]
+        parts = [part for label_file in found if len(part := self._of(label_file))]
         self.rows = self._joined(pd.concat(parts)) if parts else images
 
-    def _listings(self, files: Sequence[Path]) -> list[LabelFile]:
+    def _label_files(self, files: Sequence[Path]) -> list[LabelFile]:
         stems, found = {image.stem for image in self._images.index}, list[LabelFile]()
         candidates = [
             file
@@ -58,7 +58,7 @@ class Annotations:
         ]
         for file in self._chosen(files) or candidates:
             try:
-                found += listings(self._config, self._root, file, self._finder)
+                found += label_files(self._config, self._root, file, self._finder)
             except UserError as fault:
                 # Unread, such a table would leave the folders to pass for classes.
                 is_named = split_named(file.name) or MAIN.search(file.stem)
@@ -77,27 +77,27 @@ class Annotations:
             chosen += fitting
         return chosen
 
-    def _of(self, listing: LabelFile) -> pd.DataFrame:
+    def _of(self, label_file: LabelFile) -> pd.DataFrame:
         """Its rows by image, if it gives labels, splits or groups."""
-        table, config = listing.table, self._config
+        table, config = label_file.table, self._config
         if not self._has_classes:
-            listing = listing._replace(
-                table=(table := with_one_hot(config, table, [listing.header]))
+            label_file = label_file._replace(
+                table=(table := with_one_hot(config, table, [label_file.header]))
             )
-        label, rows = self._label(listing), self.collected
+        label, rows = self._label(label_file), self.collected
         group = table.header(config.group) if config.group else None
         found = rows.of(table, label) if label else pd.DataFrame({"split": rows.splits(table)})
-        others = [h for h in table.headers if h not in (listing.header, group, *rows.read)]
+        others = [h for h in table.headers if h not in (label_file.header, group, *rows.read)]
         if others and not label and self._has_classes and table.has_header and not config.level:
             remark = f"The folders are the classes; --label would take a column: {some(others)}."
             self.remarks.append(remark)
-            self.rivals += [f"{h} in {table.name}" for h in others if self._is_rival(listing, h)]
+            self.rivals += [f"{h} in {table.name}" for h in others if self._is_rival(label_file, h)]
         if not (label or group or found["split"].notna().any()):
             return found[:0]
         if group:
             found["group"] = table.column(group)
-        names, folder = table.column(listing.header)[found.index], listing.file.parent
-        table.refuse(names.isna(), f"should have one {listing.header}")
+        names, folder = table.column(label_file.header)[found.index], label_file.file.parent
+        table.refuse(names.isna(), f"should have one {label_file.header}")
         splits = found["split"].fillna("train")
         images = pd.Series(
             [self._finder.find(n, folder, s) for n, s in zip(names, splits, strict=True)],
@@ -111,32 +111,47 @@ class Annotations:
         rows.skipped += [
             Skipped(n, f"listed in {table.name!r}, but no such image") for n in names[~is_there]
         ]
-        self.used |= {listing.file, *[listing.file.with_name(TRAINS)] * ("split" in table.headers)}
+        self.used |= {
+            label_file.file,
+            *[label_file.file.with_name(TRAINS)] * ("split" in table.headers),
+        }
         if label:
-            further, remarks = unread(table, {listing.header, *rows.read, *filter(None, [group])})
+            further, remarks = unread(
+                table, {label_file.header, *rows.read, *filter(None, [group])}
+            )
             rows.skipped += [
                 Skipped(name, "a column of text beside the images") for name, _ in further
             ]
             self.remarks += [*table.remarks, *remarks] * table.has_header
-            self.columns = self.columns or {"image": listing.header, "label": label}
-        is_declared = listing.file.stem.lower() == "metadata"
+            self.columns = self.columns or {"image": label_file.header, "label": label}
+        is_declared = label_file.file.stem.lower() == "metadata"
         found = found.assign(table=table.name, is_declared=is_declared)[is_there]
-        return found.set_axis(pd.Index([own[0] for own in images[is_there]], dtype=object))
+        return found.set_axis(pd.Index([matches[0] for matches in images[is_there]], dtype=object))
 
-    def _is_rival(self, listing: LabelFile, header: str) -> bool:
+    def _is_rival(self, label_file: LabelFile, header: str) -> bool:
         """Whether a column of an unusual name may hold other classes than the folders do."""
-        names, cells = (listing.table.column(h) for h in (listing.header, header))
-        if not MAIN.search(listing.file.stem) or not may_be_label(cells):
+        names, cells = (label_file.table.column(h) for h in (label_file.header, header))
+        if not MAIN.search(label_file.file.stem) or not may_be_label(cells):
             return False
-        found = (self._finder.find(name, listing.file.parent) for name in names.fillna(""))
+        found = (self._finder.find(name, label_file.file.parent) for name in names.fillna(""))
         folders = self._images["label"].to_dict()
-        pairs = {(folders[own[0]], cell) for own, cell in zip(found, cells, strict=True) if own}
+        pairs = {
+            (folders[matches[0]], cell)
+            for matches, cell in zip(found, cells, strict=True)
+            if matches
+        }
         return len(pairs) > len({folder for folder, _ in pairs})
 
-    def _label(self, listing: LabelFile) -> str | None:
+    def _label(self, label_file: LabelFile) -> str | None:
         """With folders of classes, only a column that is plainly one."""
-        table, config = listing.table, self._config
-        taken = [listing.header, "split", *SPLIT_COLUMNS, "domain", *filter(None, [config.group])]
+        table, config = label_file.table, self._config
+        taken = [
+            label_file.header,
+            "split",
+            *SPLIT_COLUMNS,
+            "domain",
+            *filter(None, [config.group]),
+        ]
         others = [header for header in table.headers if header not in taken]
         if config.level or not others:
             return None
@@ -191,7 +206,7 @@ class Annotations:
         )
 
     def _labels(self, rows: pd.DataFrame, said: pd.Series, listed: pd.DataFrame) -> pd.Series:
-        """Folders count where they agree with the listings, and in splits that those leave out."""
+        """Folders count where they agree with the label files, and in splits that those omit."""
         config, folders, labels = self._config, rows["label"], said.reindex(rows.index)
         both = pd.DataFrame({"folder": folders, "said": labels}).dropna().drop_duplicates()
         table, keys = listed["table"].iloc[0], both.map(folded)

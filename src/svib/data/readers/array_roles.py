@@ -38,7 +38,7 @@ class Roles:
             ) != name:
                 cure = "name the labels in --label" if role == "y" else "remove or rename one"
                 raise UserError(f"{path} holds both {other} and {name}; {cure}")
-        self.splits, labelled = ({s for role, s in self.names if role == own} for own in "xy")
+        self.splits, labelled = ({s for role, s in self.names if role == wanted} for wanted in "xy")
         if not labelled or labelled - self.splits or "train" in self.splits - labelled:
             raise UserError(
                 f"{path} holds {', '.join(arrays) or 'no arrays'}; it needs inputs and labels "
@@ -70,33 +70,33 @@ class Roles:
         return Table(place, x, cells, split if split_named(x) else None, classes=classes)
 
     def _by_name(self, name: str) -> str | None:
-        own, config = words(name) - SPLIT_WORDS.keys(), self._config
+        parts, config = words(name) - SPLIT_WORDS.keys(), self._config
         if not self._arrays[name].ndim:
             return None
         for role, given in (("y", config.label), ("group", config.group)):
             if given and _stem(given) == _stem(name):
                 return role
-        if own in ({"split"}, {"splits"}):
+        if parts in ({"split"}, {"splits"}):
             return "split"
-        if own & ABOUT:
+        if parts & ABOUT:
             return None
-        if own & (NAMES | CLASSES):
-            is_of_classes = own <= NAMES | CLASSES | LABELS | IDS and self._arrays[name].ndim == 1
+        if parts & (NAMES | CLASSES):
+            is_of_classes = parts <= NAMES | CLASSES | LABELS | IDS and self._arrays[name].ndim == 1
             return "classes" if is_of_classes else None
-        if own & LABELS:
+        if parts & LABELS:
             return None if config.label else "y"
-        return "x" if own & INPUTS and not own & IDS else None
+        return "x" if parts & INPUTS and not parts & IDS else None
 
     def _by_size(self, name: str, by_name: dict[str, str | None]) -> str | None:
         """`labels` may list the classes, and `classes` or `names` have a value for each example."""
-        role, array, own = by_name[name], self._arrays[name], words(name)
+        role, array, parts = by_name[name], self._arrays[name], words(name)
         if role not in ("y", "classes"):
             return role
         sizes = {len(self._arrays[other]) for other in by_name if by_name[other] == "x"}
         is_distinct = array.ndim == 1 and len(np.unique(array)) == len(array)
         if len(array) not in sizes:
             return "classes" if is_distinct and array.dtype.kind == "U" else role
-        if role == "y" or (is_distinct and own & (CLASSES | LABELS)):
+        if role == "y" or (is_distinct and parts & (CLASSES | LABELS)):
             return role
         if is_distinct:
             return None

@@ -55,7 +55,7 @@ def assembled(
     return replace(corpus, pool=parts["train"], test=test, val=parts.get("val"))
 
 
-def of_photos(
+def of_image_files(
     config: DataConfig,
     folder: str,
     files: Sequence[str],
@@ -63,8 +63,8 @@ def of_photos(
     order: Iterable[str] = (),
     declared: Iterable[Collection[str]] = (),
 ) -> Corpus:
-    photos, side, remarks = scan_images(config, folder, files)
-    return replace(assembled(config, photos, rows, order, declared), side=side).noting((), remarks)
+    images, side, remarks = scan_images(config, folder, files)
+    return replace(assembled(config, images, rows, order, declared), side=side).noting((), remarks)
 
 
 def checked_texts(texts: Iterable[Any], places: Sequence[Any], where: str) -> NDArray[Any]:

@@ -106,7 +106,7 @@ def with_one_hot(config: DataConfig, table: Table, taken: Collection[str] = ()) 
     if config.label or not table.has_header or usual_labels(table, taken):
         return table
     cells = {h: table.column(h) for h in table.headers if h not in (*taken, config.group)}
-    flags = pd.DataFrame({h: own for h, own in cells.items() if own.isin(FLAGS).all()})
+    flags = pd.DataFrame({h: column for h, column in cells.items() if column.isin(FLAGS).all()})
     rest = cells.keys() - {*flags, "split", "domain"}
     if flags.shape[1] < 2 or any(may_be_label(cells[header]) for header in rest):
         return table

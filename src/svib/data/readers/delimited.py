@@ -203,8 +203,8 @@ class _Marks:
     def _hold_labels(self, rows: list[list[bytes]]) -> bool:
         """Whether in some column they all have values that other rows have too."""
         return any(
-            set(map(bytes.strip, own)) <= known
-            for own, known in zip(zip(*rows, strict=True), self._values, strict=False)
+            set(map(bytes.strip, column)) <= known
+            for column, known in zip(zip(*rows, strict=True), self._values, strict=False)
         )
 
     @cached_property

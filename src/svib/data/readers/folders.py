@@ -15,7 +15,7 @@ from svib.data.corpus import Corpus, Skipped
 from svib.data.decoding import is_image
 from svib.data.locations import check_name, read_text
 from svib.data.readers.annotations import Annotations
-from svib.data.readers.assembly import assembled, checked_texts, of_photos
+from svib.data.readers.assembly import assembled, checked_texts, of_image_files
 from svib.data.readers.labels import folded, split_named
 from svib.data.readers.levels import BATCH, IMAGES, Levels, inner_names, levels
 from svib.data.readers.rows import UNLABELLED
@@ -77,7 +77,7 @@ class Folder:
         order = order or (listed.order if listed else ())
         if self._is_image:
             names = [file.as_posix() for file in rows.index]
-            corpus = of_photos(config, str(config.path), names, rows, order, self._siblings())
+            corpus = of_image_files(config, str(config.path), names, rows, order, self._siblings())
         else:
             corpus = assembled(config, self._texts(rows.index), rows, order, self._siblings())
         corpus = corpus.noting([*skipped, *self._left_out(set(rows.index), dict(skipped))])

@@ -16,7 +16,7 @@ from svib.data.config import HUB, DataConfig
 from svib.data.corpus import Corpus, Skipped
 from svib.data.decoding import is_image
 from svib.data.locations import cache_folder, visible
-from svib.data.readers.assembly import of_photos
+from svib.data.readers.assembly import of_image_files
 from svib.data.readers.columns import label_column, unread
 from svib.data.readers.labels import split_named
 from svib.data.readers.rows import LabelReader
@@ -92,8 +92,8 @@ def _load(config: DataConfig, path: Path | None) -> list[tuple[str, Any]]:
             loaded = {folder.name: datasets.load_from_disk(str(folder)) for folder in saved}
         else:
             files = datasets.load_dataset_builder(str(path), config.subset).config.data_files
-            if all(file.endswith(".parquet") for own in files.values() for file in own):
-                return [(str(name), one(file)) for name, own in files.items() for file in own]
+            if all(file.endswith(".parquet") for paths in files.values() for file in paths):
+                return [(str(name), one(file)) for name, paths in files.items() for file in paths]
             loaded = datasets.load_dataset(str(path), config.subset)
     except Exception as error:  # Its errors, and those of its HTTP client, have no common base.
         raise _unloadable(config.path, error) from error
@@ -142,7 +142,9 @@ def _of_images(config: DataConfig, parts: dict[Table, Any], column: str) -> Corp
         names = {row: f"{below}/{start + row}" for row in found[table].index - 1}
         files += _export(part, column, folder.expanduser(), names)
     whole = pd.concat(found[table] for table in parts)
-    corpus = of_photos(config, folder.as_posix(), files, whole, rows.names.values(), rows.declared)
+    corpus = of_image_files(
+        config, folder.as_posix(), files, whole, rows.names.values(), rows.declared
+    )
     further, remarks = unread(ordered[0], rows.read)
     further = [Skipped(name, "a column of text beside the images") for name, _ in further]
     corpus = replace(corpus, columns={"image": plain(column), "label": label})
@@ -150,7 +152,7 @@ def _of_images(config: DataConfig, parts: dict[Table, Any], column: str) -> Corp
 
 
 def _export(part: Any, column: str, folder: Path, files: dict[int, str]) -> Iterator[str]:
-    """A file for each image, so that they are read as any other photos are, a batch at a time."""
+    """A file for each image, so that they are read as any other images are, a batch at a time."""
     import datasets
 
     raw = part.select_columns(column).cast_column(column, datasets.Image(decode=False))

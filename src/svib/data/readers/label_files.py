@@ -72,7 +72,7 @@ class Finder:
         return [image for image in found if merit(image) == best]
 
 
-def listings(config: DataConfig, root: Path, file: Path, finder: Finder) -> Iterator[LabelFile]:
+def label_files(config: DataConfig, root: Path, file: Path, finder: Finder) -> Iterator[LabelFile]:
     """What `file` holds of them."""
 
     def hits(cells: pd.Series) -> float:

@@ -81,11 +81,15 @@ def coded(
     wanted = {identity(name): place for place, name in reversed([*enumerate(order)])}
     keys = sorted(spellings, key=lambda key: (wanted.get(key, 0), _natural(key[0]), key[1]))
     names = [
-        sorted(own, key=lambda name: (-own[name], name)) for own in map(spellings.get, keys) if own
+        sorted(counts, key=lambda name: (-counts[name], name))
+        for counts in map(spellings.get, keys)
+        if counts
     ]
     code = {key: place for place, key in enumerate(keys)}
     codes = np.array([code[identity(label)] for label in given], np.int64)[places]
-    return Coding(tuple(own[0] for own in names), codes, [own for own in names if len(own) > 1])
+    return Coding(
+        tuple(forms[0] for forms in names), codes, [forms for forms in names if len(forms) > 1]
+    )
 
 
 def numbered(names: Sequence[str]) -> dict[str, str]:
@@ -104,19 +108,19 @@ def listed(labels: Collection[str]) -> str | None:
     known = set(written.values())
     for separator in (r"\s*[,;|]\s*", r"\s*(?:[/+&]|\band\b)\s*", r"\s+"):
         parts = {label: re.split(separator, written[label]) for label in labels}
-        lists = {label: own for label, own in parts.items() if len(set(own)) > 1}
-        uses = Counter(part for own in parts.values() for part in set(own))
-        orders = Counter(own for own, _ in {(frozenset(o), tuple(o)) for o in lists.values()})
+        lists = {label: items for label, items in parts.items() if len(set(items)) > 1}
+        uses = Counter(part for items in parts.values() for part in set(items))
+        orders = Counter(items for items, _ in {(frozenset(o), tuple(o)) for o in lists.values()})
         # "red apple" and "green pear" share words too, but have as many as each other.
         is_free = "," in separator or (
             len(known) > len(uses) and len({*map(len, parts.values())}) > 2
         )
-        for label, own in lists.items():
-            is_shared = is_free and all(uses[part] > 1 for part in own)
+        for label, items in lists.items():
+            is_shared = is_free and all(uses[part] > 1 for part in items)
             is_shared |= (
-                "," in separator and not known.isdisjoint(own) and spelled(label) == label.strip()
+                "," in separator and not known.isdisjoint(items) and spelled(label) == label.strip()
             )
-            if known.issuperset(own) or orders[frozenset(own)] > 1 or is_shared:
+            if known.issuperset(items) or orders[frozenset(items)] > 1 or is_shared:
                 return label
     return None
 

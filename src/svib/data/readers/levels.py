@@ -53,7 +53,7 @@ def inner_names(trails: Trails) -> dict[Path, tuple[str, ...]]:
     for file, trail in trails.items():
         if trail:
             by_top[trail[0]][file] = trail[1:]
-    return {file: trail for own in by_top.values() for file, trail in _unwrapped(own).items()}
+    return {file: trail for branch in by_top.values() for file, trail in _unwrapped(branch).items()}
 
 
 def _without_containers(trails: Trails) -> tuple[Trails, set[Path]]:

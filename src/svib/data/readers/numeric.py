@@ -58,7 +58,7 @@ def read(config: DataConfig, path: Path) -> Corpus:
     values = [
         as_values(x, f"{path}: {n}", whites.get(x.dtype.kind == "f")) for n, x in inputs.items()
     ]
-    if len({own.shape[1:] for own in values}) > 1:
+    if len({block.shape[1:] for block in values}) > 1:
         raise UserError(f"{path}: {' and '.join(inputs)} have different shapes; match them")
     every = np.concatenate(values) if len(values) > 1 else next(iter(values), None)
     corpus = assembled(config, every, pd.concat(parts.values()), rows.names.values(), rows.declared)

@@ -37,15 +37,17 @@ def scan_images(
         return None
 
     found = _of_all("checking images", look, files)
-    for key, own in spans.items():
-        if own:
-            white = _white(config, own)
+    for key, of_kind in spans.items():
+        if of_kind:
+            white = _white(config, of_kind)
             cropping = cropping._replace(**{key: white})  # type: ignore[arg-type]
-            remarks += [about(white, max(span.high for span in own.values()))] * (not config.white)
+            remarks += [about(white, max(span.high for span in of_kind.values()))] * (
+                not config.white
+            )
     deep = [file for file in files if found[file] is None]
     found |= _of_all("scaling images", lambda file: look(file, has_scale=True), deep)
     looks = list(filter(None, found.values()))
-    side = int(np.median([min(own.size) for own in looks]))
+    side = int(np.median([min(each.size) for each in looks]))
     cropping = cropping._replace(
         size=config.size or min(USUAL_SIZE, side),
         resize=config.resize,
@@ -85,4 +87,4 @@ def _of_all[Found](
         first, *others = (file for file in files if file in faults)
         more = f". Nor can {len(others)} more be used: {', '.join(others[:10])}" * bool(others)
         raise UserError(f"{faults[first]}{more}")
-    return {file: own for file, (own,) in found.items()}
+    return {file: result for file, (result,) in found.items()}

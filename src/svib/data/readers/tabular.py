@@ -55,18 +55,18 @@ def of_tables(config: DataConfig, tables: Sequence[Table]) -> Corpus:
         if table.has_header and not has_texts(table, texts) and splits.count(table.split) > 1:
             skipped.append(Skipped(table.name, "a table without texts"))
             continue
-        own_label = label_like(config, table, first, label)
-        if (part := rows.of(table, own_label)).empty:
+        its_label = label_like(config, table, first, label)
+        if (part := rows.of(table, its_label)).empty:
             continue
         is_alike = table.has_header == first.has_header and set(texts) <= set(table.headers)
-        own = texts if is_alike else text_columns(config, table)
-        if len(own) != len(texts):
+        its_texts = texts if is_alike else text_columns(config, table)
+        if len(its_texts) != len(texts):
             raise UserError(f"only one of {first.place} and {table.name} has pairs; add --text")
-        if own_label in own:
-            raise UserError(f"{table.place}: {own_label} is both text and label; name two columns")
-        left, *right = (_texts(table, header, part.index) for header in own)
+        if its_label in its_texts:
+            raise UserError(f"{table.place}: {its_label} is both text and label; name two columns")
+        left, *right = (_texts(table, header, part.index) for header in its_texts)
         parts[table] = part.assign(text=left + JOINT + right[0] if right else left)
-        further, others = unread(table, {*own, *rows.read})
+        further, others = unread(table, {*its_texts, *rows.read})
         skipped, remarks = skipped + further, [*remarks, *table.remarks, *others]
     for split in ("train", "val", "test"):
         if len(names := [table.name for table in parts if table.split == split]) > 1:

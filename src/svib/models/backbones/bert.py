@@ -38,9 +38,9 @@ def layers(model: Any) -> list[Layer] | None:
 
 
 def _of_bert(layer: Any, config: Any) -> Layer:
-    own, merge, narrow = layer.attention.self, layer.attention.output, layer.output
+    attention, merge, narrow = layer.attention.self, layer.attention.output, layer.output
     return Layer(
-        *(own.query, own.key, own.value, own.dropout),
+        *(attention.query, attention.key, attention.value, attention.dropout),
         (merge.dense, merge.dropout, merge.LayerNorm),
         layer.intermediate.dense,
         layer.intermediate.intermediate_act_fn,
@@ -51,10 +51,10 @@ def _of_bert(layer: Any, config: Any) -> Layer:
 
 
 def _of_distilbert(layer: Any, config: Any) -> Layer:
-    own, forward = layer.attention, layer.ffn
+    attention, forward = layer.attention, layer.ffn
     return Layer(
-        *(own.q_lin, own.k_lin, own.v_lin, own.dropout),
-        (own.out_lin, lambda kept: kept, layer.sa_layer_norm),
+        *(attention.q_lin, attention.k_lin, attention.v_lin, attention.dropout),
+        (attention.out_lin, lambda kept: kept, layer.sa_layer_norm),
         forward.lin1,
         forward.activation,
         (forward.lin2, forward.dropout, layer.output_layer_norm),

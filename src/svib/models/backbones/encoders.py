@@ -43,7 +43,7 @@ def load_encoder(config: BackboneConfig) -> tuple[Any, Any]:
 def published_classifier(
     config: BackboneConfig, settings: Any, tokenize: Tokenizer, classes: Sequence[str]
 ) -> Published | None:
-    """`settings` are the model's own."""
+    """`settings` is the model's configuration."""
     if config.pooling != "first" or not CLASSIFIERS & set(settings.architectures or ()):
         return None
     names = [settings.id2label[label] for label in range(settings.num_labels)]

@@ -90,7 +90,7 @@ def _matched(
         gained, lost = counts[members, best[members]].sum(), counts[members, members].sum()
         if binom.sf(gained - 1, gained + lost, 0.5) < CHANCE:
             order[members] = best[members]
-    start, notes = "The model's own classifier does not name these classes", []
+    start, notes = "The model's published classifier does not name these classes", []
     guessed = np.bincount(labels).max() / len(labels)
     if binom.sf((order[labels] == predicted).sum() - 1, len(labels), guessed) >= CHANCE:
         notes.append(f"{start}, and is no better than guessing. It may be for another task.")

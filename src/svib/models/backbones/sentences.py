@@ -86,9 +86,9 @@ class SentencePooling(nn.Module):
         return embedding[: len(pooled)]
 
     def _module(self, config: BackboneConfig, kind: str, folder: str) -> nn.Module:
-        own = _settings(config, f"{folder}/config.json") if kind == "Dense" else {}
-        activation = own.get("activation_function", "Tanh").rpartition(".")[2]
-        is_usual = not own.get("use_residual") and own.get("module_input_name") in (
+        dense = _settings(config, f"{folder}/config.json") if kind == "Dense" else {}
+        activation = dense.get("activation_function", "Tanh").rpartition(".")[2]
+        is_usual = not dense.get("use_residual") and dense.get("module_input_name") in (
             None,
             "sentence_embedding",
         )
@@ -99,7 +99,7 @@ class SentencePooling(nn.Module):
         weights = _file(config, f"{folder}/model.safetensors") if kind == "Dense" else None
         if not (weights and is_usual and activation in ACTIVATIONS):
             raise ValueError(f"its module {folder} is not a plain Dense in safetensors; {CURE}")
-        linear = nn.Linear(self.width, own["out_features"], own.get("bias", True))
+        linear = nn.Linear(self.width, dense["out_features"], dense.get("bias", True))
         linear.load_state_dict(
             {k.removeprefix("linear."): v for k, v in load_file(weights).items()}
         )

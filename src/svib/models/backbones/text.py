@@ -47,10 +47,8 @@ class TextBackbone(Backbone):
         self.tokenize = Tokenizer(
             tokenizer, max_tokens or usual, bool(sentence and sentence.lowers)
         )
-        self.sentence, self.width = (
-            sentence,
-            sentence.width if sentence else model.config.hidden_size,
-        )
+        self.sentence = sentence
+        self.width = sentence.width if sentence else model.config.hidden_size
         self._source: BackboneConfig | None = None
 
     @classmethod

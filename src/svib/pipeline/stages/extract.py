@@ -23,7 +23,7 @@ from svib.pipeline.stages.inputs import backbone_key, code_of, dataset_of
 from svib.store.keys import array_digest, key
 lazy from svib.models.backbones.base import features_of
 lazy from svib.models.backbones.stored import load_backbone, stored_config
-lazy from svib.models.features import save_features
+lazy from svib.models.stored import save_features
 lazy from svib.numerics.devices import open_device
 lazy from svib.numerics.precision import computing_in
 lazy from svib.pipeline.stages.retention import record_retention

@@ -13,8 +13,7 @@ from svib.core.formats import empty_folder, write_manifest, write_records
 from svib.core.paths import Layout
 from svib.data.examples import Dataset, Examples
 from svib.models.bank import Bank
-from svib.models.features import features_file, load_features
-from svib.models.stored import head_file, load_head
+from svib.models.stored import features_file, head_file, load_features, load_head
 from svib.numerics.devices import open_device
 from svib.objectives.base import HeadSpec
 from svib.objectives.index import read_index

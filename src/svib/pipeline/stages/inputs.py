@@ -38,7 +38,7 @@ def model_key(job: Job, model: str) -> dict[str, str]:
 
 
 def backbone_key(job: Job, code: Code) -> list[Any]:
-    """Of the stored backbone, as `code` uses it. The features' precision is their own matter."""
+    """Of the stored backbone, as `code` uses it. Extraction adds its precision."""
     config, weights = stored_config(job.paths.backbone), job.paths.backbone / WEIGHTS
     fitted = weights.exists() and job.runner.fingerprints.file(weights)
     settings = code.settings(config, "precision", "finetune")

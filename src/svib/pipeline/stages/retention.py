@@ -9,7 +9,7 @@ from svib.models.backbones.base import features_of
 from svib.models.backbones.config import BackboneConfig
 from svib.models.backbones.loading import open_pretrained
 from svib.models.backbones.stored import stored_config
-from svib.models.features import features_file, load_features
+from svib.models.stored import features_file, load_features
 from svib.numerics.devices import open_device
 from svib.pipeline.executors.units import Results, Unit, WorkContext
 from svib.pipeline.stage import Job

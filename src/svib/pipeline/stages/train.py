@@ -32,8 +32,7 @@ from svib.pipeline.stage import (
 from svib.pipeline.stages.inputs import dataset_of
 from svib.store.keys import array_digest, key
 from svib.training.config import HeadConfig, TrainConfig
-lazy from svib.models.features import features_file, load_features
-lazy from svib.models.stored import head_bytes, head_file
+lazy from svib.models.stored import features_file, head_bytes, head_file, load_features
 lazy from svib.numerics.devices import open_device
 lazy from svib.pipeline.stages.head_records import (
     record_latents,

@@ -1,4 +1,6 @@
-"""The epochs of fine-tuning."""
+"""The epochs of fine-tuning, with DomainBed's augmentation of images."""
+
+__lazy_modules__ = ["torchvision.transforms"]  # Slow, and text has no use for it.
 
 import math
 from collections.abc import Iterator
@@ -6,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torchvision.transforms import v2
 
 from svib.core.arrays import Arrays, prefixed, section
 from svib.core.errors import UserError
@@ -16,10 +19,10 @@ from svib.models.backbones.config import FinetuneConfig
 from svib.numerics.devices import repeatable_gradients
 from svib.numerics.precision import computing_in
 from svib.store.checkpoints import Checkpoints
-from svib.training.finetuning.augment import augmented
 from svib.training.finetuning.tuner import Tuner
 
 WARM_UP_SHARE = 0.1
+CROPPED_AREA, JITTER, GREY_SHARE = (0.7, 1.0), 0.3, 0.1
 
 
 def finetune(
@@ -95,3 +98,20 @@ def _balanced_accuracy(tuner: Tuner, val: Examples) -> float:
     right, weights = predicted.cpu().numpy() == val.labels, 1 / np.bincount(val.labels)[val.labels]
     # Rounded, so that the order of a sum cannot break a tie.
     return round(float(np.average(right, weights=weights)), 12)
+
+
+def augmented(pixels: Tensor, seed: int, step: int) -> Tensor:
+    """Each image gets draws of its own, which follow from `seed` and `step`."""
+    change = v2.Compose(
+        [
+            v2.RandomResizedCrop(pixels.shape[-2:], CROPPED_AREA),
+            v2.RandomHorizontalFlip(),
+            v2.ColorJitter(JITTER, JITTER, JITTER, JITTER),
+            v2.RandomGrayscale(GREY_SHARE),
+        ]
+    )
+    with torch.random.fork_rng(devices=[]):
+        # The generator keeps only 32 bits of a seed.
+        mixed = np.random.SeedSequence([seed, step]).generate_state(1)
+        torch.default_generator.manual_seed(int(mixed[0]))
+        return torch.stack([change(image) for image in pixels])
