@@ -49,10 +49,7 @@ stages:
       - src/svib/data/pairs.py
       - src/svib/models/backbones
       - src/svib/models/stored.py
-      - src/svib/numerics/devices.py
-      - src/svib/numerics/invariance.py
-      - src/svib/numerics/onednn.py
-      - src/svib/numerics/precision.py
+      - src/svib/numerics
       - src/svib/pipeline/stages/finetune.py
       - src/svib/pipeline/stages/inputs.py
       - src/svib/training/bound.py
@@ -79,12 +76,8 @@ stages:
       - src/svib/data/locations.py
       - src/svib/data/pairs.py
       - src/svib/models/backbones
-      - src/svib/models/features.py
       - src/svib/models/stored.py
-      - src/svib/numerics/devices.py
-      - src/svib/numerics/invariance.py
-      - src/svib/numerics/onednn.py
-      - src/svib/numerics/precision.py
+      - src/svib/numerics
       - src/svib/pipeline/stages/extract.py
       - src/svib/pipeline/stages/inputs.py
       - src/svib/pipeline/stages/retention.py
@@ -119,7 +112,6 @@ stages:
       - src/svib/data/locations.py
       - src/svib/data/pairs.py
       - src/svib/models/bank.py
-      - src/svib/models/features.py
       - src/svib/models/products.py
       - src/svib/models/sampling.py
       - src/svib/models/stored.py
@@ -140,14 +132,12 @@ stages:
       - src/svib/pipeline/stages/inputs.py
       - src/svib/pipeline/stages/train.py
       - src/svib/training/adam.py
-      - src/svib/training/averaging.py
       - src/svib/training/config.py
       - src/svib/training/cuda_graph.py
       - src/svib/training/draws.py
       - src/svib/training/information.py
       - src/svib/training/loop.py
       - src/svib/training/predictions.py
-      - src/svib/training/sizing.py
       - src/svib/training/step.py
     outs:
       - data/${item.task}/heads
@@ -200,12 +190,7 @@ stages:
       - src/svib/evaluation/measures.py
       - src/svib/evaluation/scores.py
       - src/svib/evaluation/selection.py
-      - src/svib/models/backbones
-      - src/svib/models/bank.py
-      - src/svib/models/classifier.py
-      - src/svib/models/products.py
-      - src/svib/models/sampling.py
-      - src/svib/models/stored.py
+      - src/svib/models
       - src/svib/numerics
       - src/svib/objectives/index.py
       - src/svib/pipeline/stages/attack.py

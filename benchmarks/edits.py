@@ -76,8 +76,8 @@ def write(project, state, only=None):
     )
 
 
-def project_in(folder, state):
-    write(project := new_project(folder, {}), state)
+def project_in(folder, state, clone=False):
+    write(project := new_project(folder, {}, clone), state)
     (project / "datasets").mkdir()
     (project / "datasets/blobs").symlink_to("../elsewhere")
     return project

@@ -7,10 +7,14 @@ import subprocess
 import sys
 from copy import deepcopy
 from functools import reduce
+from importlib.metadata import version
 from operator import getitem
 from pathlib import Path
 
 from ruamel.yaml import YAML
+
+from svib.pipeline.dvc_yaml import VERSION_FILE, pipeline_text
+from svib.pipeline.params import load_params
 
 ROOT = Path(__file__).resolve().parents[1]
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -47,13 +51,17 @@ def edit_params(source, changes, target):
     return target
 
 
-def new_project(folder, changes):
-    """A git repository with the project's code and no results."""
-    for part in ("src", "stages", "plugins"):
+def new_project(folder, changes, clone=True):
+    """A git repository without results. It has the package's code, as a clone does, or else uses
+    the installed package, as a project from `svib init` does."""
+    for part in ("stages", "plugins", *["src"] * clone):
         shutil.copytree(ROOT / part, folder / part)
     (folder / ".dvc").mkdir()
     for file in ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
         shutil.copy(ROOT / file, folder / file)
+    if not clone:
+        (folder / VERSION_FILE).write_text(version("svib"))
+        (folder / "dvc.yaml").write_text(pipeline_text(load_params(ROOT / "params.yaml"), folder))
     edit_params(ROOT / "params.yaml", changes, folder / "params.yaml")
     run(folder, "git", "init")
     commit(folder)

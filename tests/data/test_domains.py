@@ -152,7 +152,7 @@ def test_pacs_runs_and_reports_the_shift_and_the_information_kept(tmp_path):
         "attacks": {"fgs": {"epsilon": 0.01, "examples": 2, "heads": "all"}},
     }
     changes = {"run": ["pacs"]} | {f"tasks.pacs.{key}": value for key, value in changes.items()}
-    project = new_project(tmp_path / "project", changes)
+    project = new_project(tmp_path / "project", changes, clone=False)
     layouts.pacs(project / "datasets/pacs", 12)
     assert "shifted accuracy" in run(project, "dvc", "repro")
 

@@ -66,7 +66,7 @@ def test_runs_that_are_not_one_of_each_trial_are_refused(runs, message):
 
 
 def test_the_command_takes_patterns_and_lists_of_experiments(tmp_path, warm):
-    project = new_project(tmp_path / "project", {"run": ["pacs"]})
+    project = new_project(tmp_path / "project", {"run": ["pacs"]}, clone=False)
     (project / "dvc.yaml").unlink()
     for task in ("pacs", "untouched"):
         (project / "reports" / task).mkdir(parents=True)

@@ -81,7 +81,7 @@ def finished(tmp_path_factory, published, reviews, digits):
         "tasks.mnist.attacks.pgd.steps": 2,
     }
     changes |= {f"tasks.imdb.attacks.{name}.examples": 4 for name in DEFAULTS["imdb"].attacks}
-    project = new_project(tmp_path_factory.mktemp("paper") / "my project", changes)
+    project = new_project(tmp_path_factory.mktemp("paper") / "my project", changes, clone=False)
     without_data = run(project, "dvc", "repro", succeeds=False)
     layouts.imagenet(project / "datasets/imagenet", "packed devkit", val=3)
     texts = [

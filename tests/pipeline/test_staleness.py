@@ -61,7 +61,7 @@ def imports(monkeypatch):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch, imports):
-    monkeypatch.chdir(project_in(tmp_path / "project", STATE))
+    monkeypatch.chdir(project_in(tmp_path / "project", STATE, clone=True))
     for name in ("DVC_ROOT", "SVIB_STORE"):
         monkeypatch.delenv(name, raising=False)
     # Its files were written after this process imported svib.

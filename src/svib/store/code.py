@@ -52,6 +52,7 @@ class Code:
         self._members: list[tuple[Module, ast.stmt, int]] = []
         self._entered: set[Module] = set()
         self._attributes: set[str] = set()
+        self._file = cache(self._open)
         self.reached: list[tuple[Path, ast.stmt]] = []
         # Definitions refer to each other by number, so that it does not matter where they lie.
         parts: list[Any] = [[self._root(root) for root in roots]]
@@ -84,12 +85,16 @@ class Code:
     def _split(self, name: str) -> tuple[Module | None, list[str]]:
         """The module of ours that a dotted name starts with, and the rest."""
         for start in with_packages(name) if name.partition(".")[0] == "svib" else ():
-            stem = self._source.joinpath(*start.split("."))
-            for path in filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))):
-                if INERT.fullmatch(start) or start in self._without:
-                    return None, []
-                return _module(start, path, path.read_bytes()), name[len(start) + 1 :].split(".")
+            if INERT.fullmatch(start) or start in self._without:
+                break
+            if module := self._file(start):
+                return module, name[len(start) + 1 :].split(".")
         return None, []
+
+    def _open(self, name: str) -> Module | None:
+        stem = self._source.joinpath(*name.split("."))
+        path = next(filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))), None)
+        return path and _module(name, path, path.read_bytes())
 
     def _lookup(self, name: str) -> Iterator[tuple[Module, ast.stmt]]:
         module, rest = self._split(name)

@@ -20,7 +20,6 @@ from svib.training.adam import Average, BankAdam
 from svib.training.config import HeadConfig, TrainConfig
 from svib.training.cuda_graph import CudaGraph
 from svib.training.draws import batches, initial_weights
-from svib.training.loop import BankSizer
 from svib.training.step import coefficients, custom_losses, loss
 
 # On a CPU, a bank of this many weights stays in the cache.
@@ -38,6 +37,26 @@ class TrainingSet:
     features: Tensor
     labels: Tensor
     classes: int
+
+
+class BankSizer:
+    """Tries each size that may suit the device once, and keeps to the fastest. A CPU's results
+    do not depend on the size, and a GPU has only one."""
+
+    def __init__(self, weights_a_head: int, device: torch.device) -> None:
+        rooms = [CPU_BANK_WEIGHTS, CPU_LARGE_BANK_WEIGHTS]
+        if device.type == "cuda":
+            rooms = [torch.cuda.get_device_properties(device).total_memory // GPU_BYTES_PER_WEIGHT]
+        elif device.type != "cpu":
+            rooms = rooms[:1]
+        self._seconds = {max(1, room // weights_a_head): 0.0 for room in rooms}
+
+    @property
+    def capacity(self) -> int:
+        return min(self._seconds, key=self._seconds.__getitem__)
+
+    def record(self, seconds_a_head_and_step: float) -> None:
+        self._seconds[self.capacity] = seconds_a_head_and_step
 
 
 def train_grid(
@@ -173,23 +192,3 @@ def _train_bank(
     average.apply()
     finite = curves[..., 0].isfinite().all(1).tolist()
     return [c if finite[i] and optimiser.is_finite(i) else None for i, c in enumerate(curves)]
-
-
-class BankSizer:
-    """Tries each size that may suit the device once, and keeps to the fastest. A CPU's results
-    do not depend on the size, and a GPU has only one."""
-
-    def __init__(self, weights_a_head: int, device: torch.device) -> None:
-        rooms = [CPU_BANK_WEIGHTS, CPU_LARGE_BANK_WEIGHTS]
-        if device.type == "cuda":
-            rooms = [torch.cuda.get_device_properties(device).total_memory // GPU_BYTES_PER_WEIGHT]
-        elif device.type != "cpu":
-            rooms = rooms[:1]
-        self._seconds = {max(1, room // weights_a_head): 0.0 for room in rooms}
-
-    @property
-    def capacity(self) -> int:
-        return min(self._seconds, key=self._seconds.__getitem__)
-
-    def record(self, seconds_a_head_and_step: float) -> None:
-        self._seconds[self.capacity] = seconds_a_head_and_step
