@@ -67,7 +67,8 @@ def run_for(client):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
+    given = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
+    sys.path[:1] = os.path.dirname(os.path.abspath(sys.argv[0])), *given
     # A test that kills a run kills only the client.
     os.setsid()
     end = threading.Thread(target=lambda: (client.recv(1), os.killpg(0, signal.SIGKILL)))

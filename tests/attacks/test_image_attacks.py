@@ -4,7 +4,6 @@ import torch
 import torchattacks
 from builders import Pixels, attacked, doubled, kind_of, library, proposals, rescaled, still_correct
 
-from svib.attacks.image import fgs as gradient
 from svib.attacks.image.autoattack import AutoAttack
 from svib.attacks.image.cw import CarliniWagner
 from svib.attacks.image.fgs import Fgs
@@ -130,7 +129,7 @@ def test_the_evaluator_catches_an_attack_that_cheats(linear, monkeypatch, cheat,
         rows = torch.arange(len(proposed))
         yield Proposal(torch.zeros_like(rows), rows, proposed)
 
-    monkeypatch.setattr(gradient, "propose", propose)
+    monkeypatch.setattr(Fgs, "propose", propose)
     heads, examples, _ = linear
     with pytest.raises(error, match=message):
         attacked(fgs_config(0.1), Classifiers(Pixels(64), heads), examples)

@@ -224,8 +224,8 @@ def test_the_margin_ignores_the_scale_and_shift_of_logits(exact, short, config, 
         heads[str(head)] = weights | extended
 
     def results(config):
-        panels = (rescaled(heads, exact.backbone, *change) for change in ((), (times, plus)))
-        return [proposals(config, classifiers, short) for classifiers in panels]
+        both = (rescaled(heads, exact.backbone, *change) for change in ((), (times, plus)))
+        return [proposals(config, classifiers, short) for classifiers in both]
 
     plain, changed = results(config)
     assert plain == changed
@@ -235,7 +235,7 @@ def test_the_margin_ignores_the_scale_and_shift_of_logits(exact, short, config, 
         assert plain != changed
 
 
-def test_panels_that_share_features_find_the_same_texts_without_the_backbone(
+def test_attacks_that_share_features_find_the_same_texts_without_the_backbone(
     tuned_bert, short, monkeypatch
 ):
     backbone, heads = tuned_bert

@@ -76,11 +76,11 @@ def test_a_word_search_never_takes_features_of_another_precision(tuned_bert, rev
     short = reviews["test"][np.argsort(list(map(len, reviews["test"].values)))[:3]]
     config = DeepWordBug(examples=3, heads="all")
     fresh, shared = {}, {}
-    exact = attacked(config, Classifiers(*tuned_bert, seen=fresh), short)
+    exact = attacked(config, Classifiers(*tuned_bert, feature_cache=fresh), short)
     lowered = config.model_copy(update={"precision": "bfloat16"})
-    lower = attacked(lowered, Classifiers(*tuned_bert, seen=shared), short)
+    lower = attacked(lowered, Classifiers(*tuned_bert, feature_cache=shared), short)
     assert still_correct(lower).sum() <= still_correct(exact).sum() + 1
-    assert attacked(config, Classifiers(*tuned_bert, seen=shared), short).equals(exact)
+    assert attacked(config, Classifiers(*tuned_bert, feature_cache=shared), short).equals(exact)
     assert all(np.array_equal(shared[key], fresh[key]) for key in fresh)
     assert len(shared) > len(fresh)
 

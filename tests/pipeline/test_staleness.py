@@ -33,7 +33,7 @@ def test_random_edits_end_in_the_reports_of_a_run_from_nothing(tmp_path):
 def test_an_edit_between_a_stages_end_and_dvcs_hashing_is_caught(tmp_path):
     project = project_in(tmp_path / "project", STATE)
     commit(project)
-    assert "so dvc.yaml now has `check` look" in run(project, "dvc", "exp", "run", "train@t")
+    assert "so `check` now runs every time" in run(project, "dvc", "exp", "run", "train@t")
     write(project, STATE | {"epochs": 1}, "epochs")
     # As DVC does a moment after the stage: the new params go beside the old heads.
     run(project, "dvc", "commit", "--force", "train@t")

@@ -8,7 +8,7 @@ from svib.core.section import choices
 # The head that is the classifier of the backbone's publisher, or of its fine-tuning.
 PRETRAINED = "pretrained"
 
-_PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[1]
 # The pipeline's files and the manual: inside a wheel, or at the root of a checkout.
 TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
 
