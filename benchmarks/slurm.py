@@ -18,10 +18,12 @@ from project import SMALL, differing, new_project, reports, run, start
 SUBMITTED = re.compile(r"(\S+): submitted (\d+)")
 # Long enough to be hit before it ends.
 LONGER = {
-    "tasks.digits.train.epochs": 300,
+    "run": ["digits"],
+    "tasks.digits.backbone": {"model": "pixels"},
+    "tasks.digits.train.epochs": 200,
     "tasks.digits.select": {"rule": "accuracy"},
     "tasks.digits.attacks": {
-        "cw": {"target": 8, "searches": 2, "steps": 30, "examples": 3, "heads": "selected"},
+        "cw": {"target": 8, "searches": 2, "steps": 400, "examples": 3, "heads": "selected"},
         "fgs": {"epsilon": 0.02, "examples": 6, "heads": "all"},
     },
 }
@@ -76,14 +78,12 @@ def requeued(job):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--small", action="store_true", help="tiny tasks in place of the defaults")
-    parser.add_argument("--images", action="store_true", help="only digits, whose jobs are hit")
+    parser.add_argument("--small", action="store_true", help="a tiny task in place of the defaults")
     parser.add_argument("--cpus", type=int, default=2, help="for each job and for the local run")
     parser.add_argument("--folder", type=Path, help="where to work (default: a temporary folder)")
     parser.add_argument("--against", type=Path, help="a finished project, in place of a local run")
     arguments = parser.parse_args()
     changes = SMALL | LONGER if arguments.small else {}
-    changes |= {"run": ["digits"]} if arguments.images else {}
     slurm = {
         "executor": "slurm",
         "slurm": {"jobs": 2, "options": {"cpus_per_task": arguments.cpus}},

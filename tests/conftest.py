@@ -21,6 +21,8 @@ from svib.models.stored import linear_head
 from svib.numerics.devices import open_device
 from svib.training.finetuning.loop import finetune
 
+SLOW_FIXTURES = {"warm", "tuned_bert", "inception", "reviews", "digits"}
+
 
 def pytest_configure():
     # Two workers of one thread each beat one of two, since most tests wait on Python.
@@ -29,7 +31,11 @@ def pytest_configure():
     open_device("cpu")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if not SLOW_FIXTURES.isdisjoint(item.fixturenames):
+            item.add_marker("slow")
     # The files that run DVC are long, and one of them at the end would leave a worker idle.
     items.sort(key=lambda item: "warm" not in item.fixturenames)
 

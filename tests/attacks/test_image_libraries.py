@@ -13,6 +13,7 @@ from svib.models.backbones.base import raw_inputs
 from svib.models.backbones.image import ImageBackbone
 from svib.models.classifier import Classifiers
 
+pytestmark = pytest.mark.slow
 QUICK = {
     "AutoAttack": {"eps": 0.3},
     "EADEN": {"max_iterations": 10, "binary_search_steps": 1},

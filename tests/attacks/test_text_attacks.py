@@ -206,8 +206,7 @@ def test_a_confident_head_does_not_stop_the_search(tuned_bert, short):
 
 
 @pytest.mark.parametrize("config", BY_MARGIN, ids=kind_of)
-@pytest.mark.parametrize(("times", "plus"), [(1000, 0), (1, -20)])
-def test_the_margin_ignores_the_scale_and_shift_of_logits(exact, short, config, times, plus):
+def test_the_margin_ignores_the_scale_and_shift_of_logits(exact, short, config):
     # With three classes, since with two the margin and the probability order texts alike.
     draw = torch.Generator().manual_seed(0)
     heads = {}
@@ -223,16 +222,14 @@ def test_the_margin_ignores_the_scale_and_shift_of_logits(exact, short, config, 
         }
         heads[str(head)] = weights | extended
 
-    def results(config):
-        both = (rescaled(heads, exact.backbone, *change) for change in ((), (times, plus)))
-        return [proposals(config, classifiers, short) for classifiers in both]
+    def results(config, *change):
+        return proposals(config, rescaled(heads, exact.backbone, *change), short)
 
-    plain, changed = results(config)
-    assert plain == changed
+    plain = results(config)
+    assert plain == results(config, 1000, 0) == results(config, 1, -20)
     assert set(plain.values()) - set(short.values)
-    if times != 1:
-        plain, changed = results(config.model_copy(update={"score": "probability"}))
-        assert plain != changed
+    by_probability = config.model_copy(update={"score": "probability"})
+    assert results(by_probability) != results(by_probability, 1000, 0)
 
 
 def test_attacks_that_share_features_find_the_same_texts_without_the_backbone(
@@ -318,6 +315,7 @@ assert os.environ.get("HF_HOME") == home
 """
 
 
+@pytest.mark.slow
 def test_the_first_use_of_textattack_downloads_nothing(tmp_path):
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
     done = subprocess.run(

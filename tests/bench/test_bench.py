@@ -23,6 +23,7 @@ from svib.data.decoding import CropSettings
 from svib.data.image_files import ImageFiles
 from svib.training.loop import BankSizer
 
+pytestmark = pytest.mark.slow
 SIZES = {
     "pwws": Size(5, 2, 0, 2),
     "deepwordbug": Size(5, 2, 0, 2),

@@ -178,6 +178,7 @@ def test_one_command_upgrades_a_project_and_keeps_what_the_user_added(
     main(["upgrade"])
     expected = current | {"train": current["train"] | {"frozen": True}, "x": {"cmd": "ls"}}
     assert YAML(typ="safe").load(project / "dvc.yaml")["stages"] == expected
+    assert "\n  # Mine.\n  x:" in Path("dvc.yaml").read_text()
     assert sorted(file.name for file in Path("stages").glob("*.py")) == ["mine.py", "run.py"]
     assert Path("stages/version.txt").read_text() == version("svib") + "\n"
     saved = contents(Path(".svib/before-upgrade")).values()

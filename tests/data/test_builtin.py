@@ -18,6 +18,7 @@ from svib.data.examples import Dataset
 from svib.data.prepare import prepare
 from svib.data.sources import SOURCES
 
+pytestmark = pytest.mark.slow
 REVIEWS = [
     (0, "NA"),
     (1, 'Fine; "very" fine,\nreally'),

@@ -57,6 +57,7 @@ def verdict(claim, heads, *measures):
     ],
     ids=["default grid", "twelve settings against one", "selection that hurts the rival"],
 )
+@pytest.mark.slow
 def test_with_no_true_difference_at_most_one_study_in_twenty_finds_support(
     heads, pair, carry_over, monkeypatch
 ):

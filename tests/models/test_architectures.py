@@ -25,6 +25,7 @@ from svib.models.backbones.config import BackboneConfig
 from svib.models.backbones.loading import open_pretrained, pinned
 from svib.pipeline.scaffold.model import fitted
 
+pytestmark = pytest.mark.slow
 BERT = DEFAULTS["reviews"].backbone
 TEXTS = ["A quiet, moving film.", "No.", "Two hours that I will never, ever get back. " * 3]
 

@@ -28,6 +28,7 @@ from svib.models.backbones.stored import (
 from svib.models.backbones.text import TextBackbone
 from svib.training.finetuning.loop import finetune
 
+pytestmark = pytest.mark.slow
 BERT = DEFAULTS["reviews"].backbone
 ODD_TEXTS = [
     "",

@@ -18,6 +18,7 @@ from svib.models.backbones.published import _matched, published_head
 from svib.models.bank import Bank
 from svib.models.classifier import Classifier
 
+pytestmark = pytest.mark.slow
 BERT = DEFAULTS["reviews"].backbone
 SYNSETS = ImageNetInfo().label_names()
 WORDS = ["a film", "dull", "so fine, so moving", "no"]

@@ -26,6 +26,7 @@ from svib.models.backbones.loading import open_pretrained, pinned
 from svib.models.backbones.published import published_head
 from svib.training.finetuning.loop import finetune
 
+pytestmark = pytest.mark.slow
 BERT = DEFAULTS["reviews"].backbone.model
 PAIRS = [("Is it up?", "It is down. " * n) for n in (1, 3, 30)] + [("Why not " * 20, "Café.")]
 TEXTS = ["A fine day", "It was a LONG, dull film. " * 9, "No"]

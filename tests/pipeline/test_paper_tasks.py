@@ -53,7 +53,9 @@ def finished(tmp_path_factory, published, reviews, digits):
         "tasks.imagenet.head.hidden": [32],
         "tasks.imagenet.head.latent": 32,
         "tasks.imagenet.train": {"epochs": 20, "batch_size": 8, "lr": 1e-3},
-        "tasks.imagenet.grid": GRID,
+        "tasks.imagenet.grid": {key: GRID[key] for key in ("seeds", "svib")},
+        "tasks.imagenet.attacks.fgs": {"epsilon": 0.023, "examples": 1, "heads": "selected"},
+        "tasks.imagenet.attacks.fgs_paper": {"epsilon": 0.5, "examples": "all", "heads": "all"},
         "tasks.imagenet.attacks.cw": {
             "target": 805,
             "searches": 1,

@@ -97,8 +97,8 @@ def test_removing_it_and_changing_the_executor_computes_nothing(finished, collea
 def test_overlapping_queued_experiments_share_work_and_use_their_own_code(scratch, colleague):
     loss = scratch / "src/svib/objectives/loss.py"
     queue = ("dvc", "exp", "run", "--queue", "--name")
-    run(scratch, *queue, "wide", "-S", f"{BETA}=[0.01,0.03,0.1]")
-    run(scratch, *queue, "narrow", "-S", f"{BETA}=0.03")
+    run(scratch, *queue, "wide", "-S", f"{BETA}=[0.01,0.03,0.1]", "compare@reviews")
+    run(scratch, *queue, "narrow", "-S", f"{BETA}=0.03", "compare@reviews")
     # An editable install of this workspace, broken after the experiments were queued.
     loss.write_text("raise SystemExit('the workspace was imported')")
     run(scratch, "dvc", "exp", "run", "--run-all", "--jobs", "2", PYTHONPATH=str(scratch / "src"))

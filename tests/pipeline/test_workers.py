@@ -18,6 +18,7 @@ from svib.store.code import SOURCE
 from svib.store.entries import Store
 from svib.store.keys import Fingerprints
 
+pytestmark = pytest.mark.slow
 KEYS = [f"test/{number}" for number in range(4)]
 
 

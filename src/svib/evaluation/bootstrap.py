@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from svib.evaluation.measures import QUANTITIES, mean
 from svib.evaluation.scores import Scores
 
 RESAMPLES = 2000
@@ -30,15 +32,19 @@ class Bootstrap:
         values = self._scores.values.loc[self._heads].to_numpy()
         random, count = np.random.default_rng(0), values.shape[1]
         count = count if self._groups is None else len(set(self._groups))
-        draws, weights = (
-            (random.integers(count, size=count) for _ in range(RESAMPLES)),
-            self._scores.weights,
-        )
-        if self._groups is None:
-            found = [self._scores.of(values[:, d], weights[d]) for d in draws]
-        else:
-            times = (np.bincount(draw, minlength=count)[self._groups] for draw in draws)
-            found = [self._scores.of(values, weights * repeats) for repeats in times]
+        draws = (random.integers(count, size=count) for _ in range(RESAMPLES))
+        places = slice(None) if self._groups is None else self._groups
+        # An example weighs as often as it, or its group, was drawn.
+        weights = (self._scores.weights * np.bincount(d, minlength=count)[places] for d in draws)
+        if (
+            QUANTITIES[self._scores.measure.quantity].statistic is not mean
+            or np.isinf(values).any()
+        ):
+            return pd.DataFrame([self._scores.of(values, w) for w in weights], columns=self._heads)
+        known, filled = ~np.isnan(values.T), np.nan_to_num(values.T)
+        with np.errstate(invalid="ignore"):
+            blocks = map(np.array, batched(weights, 100, strict=False))
+            found = np.concatenate([(block @ filled) / (block @ known) for block in blocks])
         return pd.DataFrame(found, columns=self._heads)
 
     def interval(self, a: Sequence[str], b: Sequence[str]) -> tuple[float, float]:

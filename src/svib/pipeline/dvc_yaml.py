@@ -1,5 +1,6 @@
 """`dvc.yaml`, from the stages' declarations. Stages that the user added there are left alone."""
 
+import re
 from collections.abc import Callable, Mapping
 from io import StringIO
 from itertools import takewhile
@@ -36,7 +37,11 @@ def pipeline_text(params: Params, project: Path, old: str = HEADER) -> str:
                 entry["always_changed"] = has_folder or before.get("always_changed", False)
             stages[name] = entry | {key: before[key] for key in KEPT_KEYS if key in before}
 
-    return edited(old, write)
+    new = edited(old, write)
+    # YAML counts a comment above a stage to the stage before it, which may have been replaced.
+    for comment, start in re.findall(r"(?m)^((?:  #.*\n)+)(  [^ #]+:)", old):
+        new = new if comment in new else new.replace(f"\n{start}", f"\n{comment}{start}", 1)
+    return new
 
 
 def edited(text: str, change: Callable[[dict[str, Any]], object]) -> str:

@@ -1,7 +1,8 @@
 """The whole of `params.yaml`, with the checks across its sections."""
 
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 from ruamel.yaml import YAML
@@ -92,10 +93,15 @@ def read_params(path: Path = Path("params.yaml")) -> str:
         raise UserError(f"params.yaml: {error}") from None
 
 
+@lru_cache(maxsize=1)
+def as_yaml(text: str) -> Any:
+    """With DVC's parser. PyYAML would read 1e-4 as a string."""
+    return YAML(typ="safe").load(text)
+
+
 def parse_params(text: str, project: Path) -> Params:
     try:
-        # DVC's parser. PyYAML would read 1e-4 as a string.
-        return validated(Params, YAML(typ="safe").load(text), plugins_of(project))
+        return validated(Params, as_yaml(text), plugins_of(project))
     except YAMLError as error:
         raise UserError(f"params.yaml: {' '.join(str(error).split())}") from None
     except UserError as error:

@@ -18,7 +18,7 @@ from svib.core.errors import UserError
 from svib.core.paths import Layout
 from svib.core.plugins import FOLDER, Plugin
 from svib.pipeline.dvc_yaml import PIPELINE, code_dependencies, data_dependency, edited
-from svib.pipeline.params import Task, outside_paths
+from svib.pipeline.params import Task, as_yaml, outside_paths
 from svib.pipeline.stages import RECORDED, STAGES
 from svib.store.code import SOURCE
 from svib.store.entries import store_folder
@@ -33,7 +33,7 @@ class Watch:
 
     def __init__(self, name: str, task: Task, text: str) -> None:
         self.fingerprints = Fingerprints()
-        self._name, self._task, self._params = name, task, YAML(typ="safe").load(text)
+        self._name, self._task, self._params = name, task, as_yaml(text)
         self._stages = YAML(typ="safe").load(PIPELINE)["stages"]
         self._paths = outside_paths(task)
         self._stamps: dict[Path, Stamp] = {}
@@ -70,11 +70,11 @@ class Watch:
             if after.written != before.written or (is_outside and after != before):
                 raise changed(path)
         try:
-            params = YAML(typ="safe").load(PARAMS)
+            params = as_yaml(PARAMS.read_text("utf-8"))
             if _read_by(stage, self._name, params) != _read_by(stage, self._name, self._params):
                 raise changed(PARAMS)
             self._check_earlier(stage, params)
-        except OSError, YAMLError, KeyError, TypeError:
+        except OSError, UnicodeError, YAMLError, KeyError, TypeError:
             raise changed(PARAMS) from None
 
     def _check_earlier(self, stage: str, params: dict[str, Any]) -> None:

@@ -94,7 +94,7 @@ class Code:
     def _open(self, name: str) -> Module | None:
         stem = self._source.joinpath(*name.split("."))
         path = next(filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))), None)
-        return path and _module(name, path, path.read_bytes())
+        return _module(name, path, path.read_bytes()) if path else None
 
     def _lookup(self, name: str) -> Iterator[tuple[Module, ast.stmt]]:
         module, rest = self._split(name)

@@ -126,7 +126,7 @@ def _modes(settings: dict[str, Any]) -> list[str]:
     return modes
 
 
-def _file(config: BackboneConfig, name: str) -> str | None:
+def _file(config: BackboneConfig, name: str) -> Any:
     return cached_file(
         config.model,
         name,
