@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -31,11 +32,21 @@ def pytest_configure():
     open_device("cpu")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if not SLOW_FIXTURES.isdisjoint(item.fixturenames):
-            item.add_marker("slow")
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the slow tests")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Some slow files take seconds only to import."""
+    if config.getoption("quick") and collection_path.match("test_*.py"):
+        is_slow = re.search(rb"(?m)^pytestmark = .*(slow|warm)", collection_path.read_bytes())
+        return True if is_slow else None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        quick = (item for item in items if SLOW_FIXTURES.isdisjoint(item.fixturenames))
+        items[:] = [item for item in quick if not item.get_closest_marker("slow")]
     # The files that run DVC are long, and one of them at the end would leave a worker idle.
     items.sort(key=lambda item: "warm" not in item.fixturenames)
 

@@ -22,6 +22,7 @@ from svib.core.errors import UserError
 from svib.models.backbones.base import raw_inputs
 from svib.models.classifier import Classifiers
 
+pytestmark = pytest.mark.slow
 textattack = import_textattack()
 PWWS = Pwws(examples=50, heads="all")
 BUGS = DeepWordBug(examples=50, heads="all")
@@ -315,7 +316,6 @@ assert os.environ.get("HF_HOME") == home
 """
 
 
-@pytest.mark.slow
 def test_the_first_use_of_textattack_downloads_nothing(tmp_path):
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
     done = subprocess.run(

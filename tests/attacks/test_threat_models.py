@@ -25,6 +25,7 @@ from svib.pipeline.params import load_params
 from svib.report import fonts
 from svib.report.drawing import drawing
 
+pytestmark = pytest.mark.slow
 ALL = {"examples": "all", "heads": "all"}
 GRID, TRAIN = {"seeds": 0, "vib": {"beta": 0.01}}, {"epochs": 20, "batch_size": 32, "lr": 1e-2}
 FOREIGN = [

@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 from saving import contents, delimited, noise, packed, picture, saved
 
+pytestmark = pytest.mark.slow
 pytestmark = pytest.mark.usefixtures("own_cache")
 
 WORDS = ["good", "NA", "café", 'a 15"', '"so', "x,", "y;", "z|", "it's", "=1", "#2", "0.50", "\\n"]

@@ -21,6 +21,7 @@ from svib.numerics.invariance import softplus
 from svib.training.config import HeadConfig, TrainConfig
 from svib.training.loop import train_grid
 
+pytestmark = pytest.mark.slow
 pytestmark = pytest.mark.skipif(
     platform.machine() not in ("x86_64", "AMD64"), reason="the guarantee rests on MKL and oneDNN"
 )
