@@ -22,6 +22,8 @@ from svib.data.examples import Dataset
 from svib.models.backbones.base import raw_inputs
 from svib.models.stored import load_features
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_format_1_classifier_opens(tmp_path):
     model, data = timm.create_model("test_resnet").eval(), tmp_path / "data" / "task"

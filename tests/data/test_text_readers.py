@@ -16,6 +16,7 @@ from svib.data.config import DataConfig
 from svib.data.prepare import prepare
 from svib.pipeline.params import load_params
 
+pytestmark = pytest.mark.slow
 ODD = ["NA", "null", 'Fine; "very" fine,\nreally', "Très bien", "=1+1", "12", "None"]
 TEXTS = [*ODD, *(f"review {number}" for number in range(23))]
 TABLE = pd.DataFrame({"text": TEXTS, "label": [1, 2, 10] * 10})

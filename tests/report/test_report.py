@@ -101,6 +101,8 @@ def test_dvcs_plot_has_the_reports_colours():
     colours = table[template["spec"]["encoding"]["color"]["scale"]["range"]["field"]]
     assert list(colours) == list(looks(heads)["colour"])
     assert colours.is_unique
+    # Vega-Lite cannot draw facets that share a range from a field.
+    assert template["resolve"]["scale"]["color"] == "independent"
 
 
 def test_a_small_difference_keeps_its_sign():

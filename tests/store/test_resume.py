@@ -28,6 +28,7 @@ from svib.training.config import HeadConfig, TrainConfig
 from svib.training.finetuning.loop import finetune
 from svib.training.loop import train_grid
 
+pytestmark = pytest.mark.slow
 ALL = {"examples": 9, "heads": "all"}
 
 

@@ -30,7 +30,7 @@ def compare_runs(a: pd.DataFrame, b: pd.DataFrame, measures: Sequence[Measure]) 
                 table.at[row.Index, "verdict"] = "beyond seed noise"
             elif row.verdict != "identical" and smallest >= ALPHA:
                 table.at[row.Index, "verdict"] = "too few seeds"
-    return table
+    return table.assign(better=table["better"].where(table["verdict"] == "beyond seed noise", ""))
 
 
 def _rows(
@@ -59,7 +59,7 @@ def _rows(
             gain = difference if measure.higher_is_better else -difference
             yield row | {
                 "difference": difference,
-                "better": "B" if gain > 0 else "A" if gain < 0 else "",
+                "better": "B" if gain > 0 else "A",
                 "p": min(1.0, 2 * exact_p(left, right), 2 * exact_p(right, left)),
                 "verdict": "identical" if left == right else "within seed noise",
             }

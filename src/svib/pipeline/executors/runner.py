@@ -1,10 +1,10 @@
 """One run of one stage: what it needs, what the store lacks, and what it shares through DVC."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from svib.core.errors import UserError
 from svib.core.paths import Layout
@@ -16,26 +16,17 @@ from svib.store.entries import Store, is_bypassed, store_folder
 from svib.store.keys import Fingerprints
 from svib.store.needs import Needs
 lazy from svib.pipeline.executors.clusters import Gpus, Slurm
-
-
-class Executor(Protocol):
-    workers: int
-
-    def run(self, site: WorkContext, units: Sequence[Unit[Any]]) -> set[str]:
-        """Finish `units`, and give the keys that were computed."""
+lazy from svib.pipeline.executors.workers import Workers
 
 
 class ThisProcess:
     workers = 1
-
-    def run(self, site: WorkContext, units: Sequence[Unit[Any]]) -> set[str]:
-        return perform(site, units)
+    run = staticmethod(perform)
 
 
-def open_executor(placement: Placement) -> Executor:
+def open_executor(placement: Placement) -> ThisProcess | Workers:
     if placement.executor == "process":
         return ThisProcess()
-
     return Gpus(placement) if placement.executor == "gpus" else Slurm(placement)
 
 
