@@ -271,9 +271,13 @@ def test_the_manuals_examples_run_on_a_new_project_of_texts(tmp_path, reviews, m
         DEFAULTS["reviews"].backbone.model,
     )
     change(project, "reviews", QUICK | {"attacks.pwws.examples": 2})
-    run(project, "dvc", "repro")
-    with_plugins(project)
     monkeypatch.chdir(project)
+    with pytest.raises(UserError, match="does not list review in run; add it, or did you mean"):
+        svib.run("review")
+    with pytest.raises(UserError, match="no task is named review; did you mean reviews"):
+        svib.plan("review")
+    assert len(svib.run("reviews").heads) == 2
+    with_plugins(project)
     monkeypatch.syspath_prepend(project)
     pages = sorted(page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
     scope = {}

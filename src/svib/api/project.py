@@ -13,6 +13,8 @@ import pandas as pd
 
 from svib.api.results import Results, load_results
 from svib.core.errors import UserError
+from svib.core.section import choices
+from svib.pipeline.params import load_params
 
 
 def plan(tasks: str | Sequence[str] = (), *, root: str | Path = ".") -> pd.DataFrame:
@@ -27,6 +29,10 @@ def plan(tasks: str | Sequence[str] = (), *, root: str | Path = ".") -> pd.DataF
 
 def run(task: str, *, root: str | Path = ".") -> Results:
     """Bring a task of `run` up to date, as `dvc repro` does, and load its results."""
+    if task not in (known := load_params(Path(root, "params.yaml")).run):
+        raise UserError(
+            f"params.yaml does not list {task} in run; add it, or {choices(task, known)}"
+        )
     with _start(root, ["dvc", "repro", f"report@{task}"], subprocess.STDOUT) as process:
         assert process.stdout
         last: deque[str] = deque(maxlen=2)

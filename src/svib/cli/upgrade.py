@@ -32,8 +32,10 @@ def run() -> None:
     if not changed:
         print("The project is up to date.")
         return
-    print(f"Changed {', '.join(changed)}. The earlier files are in {project / backup}.")
-    print("Commit that, and run `dvc repro`. It computes only what this version would change.")
+    written = [name for name in changed if wanted[name]]
+    removed = " Removed the scripts that run.py replaces." * (written != changed)
+    print(f"Wrote {', '.join(written)}.{removed} The earlier files are in {backup}.")
+    print("Commit that, and run `dvc repro`.")
 
 
 def _text(path: Path) -> str | None:
