@@ -89,7 +89,7 @@ if __name__ == "__main__":
         "slurm": {"jobs": 2, "options": {"cpus_per_task": arguments.cpus}},
     }
     with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
-        local = arguments.against or new_project(Path(scratch, "local"), changes)
+        local = arguments.against or new_project(Path(scratch, "local"), changes, clone=False)
         if not arguments.against:
             run(local, "dvc", "repro", OMP_NUM_THREADS=str(arguments.cpus))
         remote = new_project(Path(scratch, "on slurm"), changes | slurm)

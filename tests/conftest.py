@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shlex
@@ -49,6 +50,16 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in quick if not item.get_closest_marker("slow")]
     # The files that run DVC are long, and one of them at the end would leave a worker idle.
     items.sort(key=lambda item: "warm" not in item.fixturenames)
+
+
+def pytest_collectstart():
+    gc.disable()
+
+
+def pytest_collection_finish():
+    # Each full collection would visit the libraries' millions of objects.
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

@@ -40,9 +40,11 @@ def serve(address):
     server.bind(address)
     server.listen()
     print("listening", flush=True)
+    gc.disable()
     for name in LIBRARIES:
         import_module(name)
     gc.freeze()
+    gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         with server.accept()[0] as client:

@@ -167,7 +167,7 @@ def test_features_of_any_scale_train_and_are_attacked_as_scaled_ones_are():
         assert (moved / reach)[[0, 2]] == pytest.approx(1, abs=0.01)
 
 
-def finished(tmp_path, data, changes, *options):
+def finished(tmp_path, data, changes, *options, target="report@a"):
     main(["init", str(project := tmp_path / "p"), "--data", str(tmp_path / data), *options])
     written = load_params(project / "params.yaml").tasks["a"]
     small = {"grid": GRID | {"seeds": [0, 1]}, "train.epochs": 10} | changes
@@ -176,7 +176,7 @@ def finished(tmp_path, data, changes, *options):
         {f"tasks.a.{k}": v for k, v in small.items()},
         project / "params.yaml",
     )
-    run(project, "dvc", "repro")
+    run(project, "dvc", "repro", target)
     caveats = json.loads((project / "reports/a/verdict.json").read_text())["caveats"]
     return written, svib.load_results("a", root=project), " ".join(caveats)
 
@@ -184,7 +184,7 @@ def finished(tmp_path, data, changes, *options):
 def test_a_project_on_grouped_features_of_any_scale(tmp_path, warm):
     _, odd, y, _ = scaled_apart()
     np.savez(tmp_path / "a.npz", x=odd, y=y, site=np.arange(400) // 10)
-    _, results, caveats = finished(tmp_path, "a.npz", {}, "--group", "site")
+    _, results, caveats = finished(tmp_path, "a.npz", {}, "--group", "site", target="compare@a")
     assert results.heads["test_accuracy"].min() > 0.85
     assert "Intervals resample the 8 groups" in caveats
     assert "Epsilon and distances are in standard deviations of each feature" in caveats

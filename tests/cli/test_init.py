@@ -276,7 +276,9 @@ def test_the_manuals_examples_run_on_a_new_project_of_texts(tmp_path, reviews, m
         svib.run("review")
     with pytest.raises(UserError, match="no task is named review; did you mean reviews"):
         svib.plan("review")
+    run(project, "dvc", "repro", "compare@reviews")
     assert len(svib.run("reviews").heads) == 2
+    assert Path("reports/reviews/index.html").exists()
     with_plugins(project)
     monkeypatch.syspath_prepend(project)
     pages = sorted(page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])

@@ -205,7 +205,7 @@ def test_a_plugin_reaches_our_code_but_no_library(tmp_path, imports):
         Fingerprints(),
     )
     assert list(prints.reached(plugin)) == ["mine"]
-    assert [file.name for file in prints.code(plugin).files] == ["mine.py", "bound.py"]
+    assert {file.name for file in prints.code(plugin).files} == {"mine.py", "bound.py"}
 
 
 def test_the_default_study_needs_no_look_at_each_run(monkeypatch):

@@ -9,14 +9,7 @@ from svib.attacks import ATTACKS
 from svib.attacks.base import Attack
 from svib.attacks.function import FunctionAttack
 from svib.core.plugins import Plugin
-from svib.core.section import (
-    NAME,
-    NAME_RULE,
-    BadKey,
-    Section,
-    or_plugin,
-    plugins,
-)
+from svib.core.section import NAME, NAME_RULE, BadKey, Section, or_plugin, plugins
 
 RESERVED = re.compile(r"(test|val|worst)(_.*)?|.*_transfer|accuracy|first_attack|shifted|balanced")
 

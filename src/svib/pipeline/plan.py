@@ -26,6 +26,9 @@ from svib.pipeline.watch import Watch
 from svib.store.entries import Store, is_bypassed, store_folder
 from svib.store.needs import Needs
 
+# Starting a stage and writing its outputs.
+STAGE_SECONDS = 5
+
 
 class Row(NamedTuple):
     """`cached` and `missing` count `unit`s. The costs are of the missing ones."""
@@ -70,6 +73,8 @@ def _row(task: str, stage: str, work: Work, timings: Timings) -> Row:
     if not work.missing:
         return Row(task, stage, *work[:3])
     seconds, memory, disk = work.cost(timings)
+    seconds += STAGE_SECONDS * (stage != "attack")  # Its many rows share one start.
+    disk *= 2 + STAGES[stage].uses_store  # In `data/`, in DVC's cache and in the store.
     return Row(task, stage, *work[:3], seconds, peak_memory() + memory, disk)
 
 

@@ -17,11 +17,6 @@ from svib.pipeline.params import Task
 
 # In the paths that a stage declares.
 TASK = Layout("${item.task}")
-# Starting a stage and writing its outputs.
-STAGE_SECONDS = 5
-# Of a result: in the store, in `data/` and in DVC's cache.
-COPIES = 3
-FLOAT = 4
 
 
 @dataclass(frozen=True)
@@ -62,7 +57,8 @@ class Forecast:
 
 
 class Cost(NamedTuple):
-    """`memory` is what a run holds beside the models. Both sizes are in bytes."""
+    """`memory` is what a run holds beside the models, and `disk` one copy of the results. Both
+    are in bytes."""
 
     seconds: float
     memory: int = 0

@@ -51,6 +51,11 @@ class Timings:
         return weights | ({} if samples == "mean" else {"samples": torch.tensor(samples)})
 
     @property
+    def feature_bytes(self) -> int:
+        """Of an example."""
+        return 4 * self.width
+
+    @property
     def head_bytes(self) -> int:
         return sum(value.nbytes for value in self.head.values())
 

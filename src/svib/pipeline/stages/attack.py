@@ -18,7 +18,7 @@ from svib.core.records import save_attacks
 from svib.evaluation.scores import head_table, scores_of
 from svib.evaluation.selection import selection
 from svib.objectives.index import index_of, index_rows, read_index
-from svib.pipeline.stage import COPIES, FLOAT, TASK, Cost, Forecast, Job, Stage, Work, cached
+from svib.pipeline.stage import TASK, Cost, Forecast, Job, Stage, Work, cached
 from svib.pipeline.stages.inputs import dataset_of
 from svib.pipeline.stages.prepare import stored_bytes
 lazy from svib.attacks.evaluator import attacked_rows
@@ -109,14 +109,14 @@ def _cost(
         seconds += missing * gradient * timings.gradient
         seconds += missing * backward * max(0.0, timings.gradient - timings.forward)
     memory = 2 * min(HEADS_BYTES, len(request.heads) * timings.head_bytes)
-    disk = RECORD_BYTES + len(request.sources) / len(request.heads) * timings.width * FLOAT
+    disk = RECORD_BYTES + len(request.sources) / len(request.heads) * timings.feature_bytes
     if isinstance(attack, ImageAttack) and not split.is_text:
-        image = math.prod(split.values.shape[1:]) * FLOAT
+        image = 4 * math.prod(split.values.shape[1:])  # In float32.
         memory += 2 * image * min(examples, chunk_size(attack, "image"))
         disk += image * min(1, attack.keep / examples)
     else:
         disk += stored_bytes(split) / len(split)
-    return Cost(seconds, memory, int(COPIES * disk * missing))
+    return Cost(seconds, memory, int(disk * missing))
 
 
 STAGE = Stage(

@@ -7,7 +7,7 @@ from svib.core.formats import MANIFEST, read_manifest, read_records
 from svib.core.plugins import FOLDER
 from svib.core.records import load_attacks, load_groups
 from svib.objectives.index import read_index
-from svib.pipeline.stage import STAGE_SECONDS, TASK, Cost, Forecast, Job, Stage, Work, in_git
+from svib.pipeline.stage import TASK, Cost, Forecast, Job, Stage, Work, in_git
 from svib.pipeline.stages.inputs import dataset_of
 lazy from svib.evaluation.tables import write_tables
 
@@ -48,7 +48,7 @@ def plan(job: Job, forecast: Forecast) -> Iterator[Work]:
     scored = sum(len(part) for name, part in dataset_of(job).splits.items() if name != "train")
     count = forecast.records + len(job.task.grid.heads()) * scored
     missing = 0 if forecast.is_current else count
-    cost = Cost(STAGE_SECONDS + count * RECORD_SECONDS, count * RECORD_MEMORY, 2**20)
+    cost = Cost(count * RECORD_SECONDS, count * RECORD_MEMORY, 2**20)
     yield Work("records", count - missing, missing, lambda timings: cost)
 
 

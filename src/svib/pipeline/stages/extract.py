@@ -7,18 +7,7 @@ from svib.core.arrays import pack, unpack
 from svib.core.paths import Layout
 from svib.data.examples import Dataset
 from svib.pipeline.executors.units import Results, Unit, WorkContext
-from svib.pipeline.stage import (
-    COPIES,
-    FLOAT,
-    STAGE_SECONDS,
-    TASK,
-    Cost,
-    Forecast,
-    Job,
-    Stage,
-    Work,
-    cached,
-)
+from svib.pipeline.stage import TASK, Cost, Forecast, Job, Stage, Work, cached
 from svib.pipeline.stages.inputs import backbone_key, code_of, dataset_of
 from svib.store.keys import array_digest, key
 lazy from svib.models.backbones.base import features_of
@@ -54,8 +43,7 @@ def plan(job: Job, forecast: Forecast) -> Iterator[Work]:
             _join(job, {"train": keys["train"]})
 
     def cost(timings: Timings) -> Cost:
-        disk = COPIES * FLOAT * missing * timings.width
-        return Cost(STAGE_SECONDS + missing * timings.extraction, disk=disk)
+        return Cost(missing * timings.extraction, disk=missing * timings.feature_bytes)
 
     yield Work("examples", count - missing, missing, cost)
 

@@ -10,18 +10,7 @@ from svib.data.examples import Dataset, Examples
 from svib.models.backbones.config import BackboneConfig
 from svib.pipeline.executors.runner import NotStored
 from svib.pipeline.executors.units import Results, Unit, WorkContext
-from svib.pipeline.stage import (
-    COPIES,
-    FLOAT,
-    STAGE_SECONDS,
-    TASK,
-    Cost,
-    Forecast,
-    Job,
-    Stage,
-    Work,
-    cached,
-)
+from svib.pipeline.stage import TASK, Cost, Forecast, Job, Stage, Work, cached
 from svib.pipeline.stages.inputs import code_of, dataset_of, examples_key, model_key
 from svib.store.keys import key
 lazy from svib.models.backbones.base import check_fit
@@ -86,8 +75,8 @@ def plan(job: Job, forecast: Forecast) -> Iterator[Work]:
         splits = dataset_of(job).splits
         seconds = job.task.backbone.finetune.epochs * len(splits["train"]) * timings.tuning
         seconds += timings.extraction * sum(len(splits[s][:n]) for s, n in RETENTION_SIZES.items())
-        weights = sum(weight.numel() for weight in timings.backbone.parameters())
-        return Cost(STAGE_SECONDS + seconds, disk=COPIES * FLOAT * weights)
+        weights = sum(weight.nbytes for weight in timings.backbone.parameters())
+        return Cost(seconds, disk=weights)
 
     if not forecast.is_current:
         with suppress(NotStored):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from svib.data.examples import Examples
 from svib.data.image_files import ImageFiles
 from svib.data.prepare import prepare
-from svib.pipeline.stage import STAGE_SECONDS, TASK, Cost, Forecast, Job, Stage, Work, cached
+from svib.pipeline.stage import TASK, Cost, Forecast, Job, Stage, Work, cached
 from svib.pipeline.stages.inputs import dataset_of
 lazy from svib.pipeline.timings import Timings
 
@@ -28,7 +28,7 @@ def plan(job: Job, forecast: Forecast) -> Iterator[Work]:
     missing = 0 if forecast.is_current else count
 
     def cost(timings: Timings) -> Cost:
-        return Cost(STAGE_SECONDS, disk=2 * sum(map(stored_bytes, splits)))
+        return Cost(0, disk=sum(map(stored_bytes, splits)))
 
     yield Work("examples", count - missing, missing, cost)
 

@@ -4,21 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from svib.core.plugins import FOLDER
-from svib.pipeline.stage import (
-    STAGE_SECONDS,
-    TASK,
-    Cost,
-    Forecast,
-    Job,
-    Stage,
-    Work,
-    cached,
-    in_git,
-)
+from svib.pipeline.stage import TASK, Cost, Forecast, Job, Stage, Work, cached, in_git
 from svib.pipeline.stages import compare
 lazy from svib.report.files import write_report
 
 FIGURES = ("accuracy", "curves", "frontier", "information", "latents", "sweep", "training")
+DRAWING_SECONDS = 8
 BARS = {"accuracy": "clean test accuracy", "robustness": "test accuracy under the first attack"}
 
 
@@ -29,7 +20,7 @@ def run(job: Job) -> None:
 
 def plan(job: Job, forecast: Forecast) -> Iterator[Work]:
     done = int(forecast.is_current)
-    yield Work("pages", done, 1 - done, lambda timings: Cost(2 * STAGE_SECONDS, disk=2**23))
+    yield Work("pages", done, 1 - done, lambda timings: Cost(DRAWING_SECONDS, disk=2**22))
 
 
 def _figures(suffix: str) -> list[Path]:

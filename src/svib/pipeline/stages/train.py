@@ -17,18 +17,7 @@ from svib.objectives import OBJECTIVES
 from svib.objectives.base import HeadSpec
 from svib.objectives.index import index_rows
 from svib.pipeline.executors.units import Results, Unit, WorkContext, split
-from svib.pipeline.stage import (
-    COPIES,
-    FLOAT,
-    STAGE_SECONDS,
-    TASK,
-    Cost,
-    Forecast,
-    Job,
-    Stage,
-    Work,
-    cached,
-)
+from svib.pipeline.stage import TASK, Cost, Forecast, Job, Stage, Work, cached
 from svib.pipeline.stages.inputs import dataset_of
 from svib.store.keys import array_digest, key
 from svib.training.config import HeadConfig, TrainConfig
@@ -75,8 +64,8 @@ def plan(job: Job, forecast: Forecast) -> Iterator[Work]:
 
     def cost(timings: Timings) -> Cost:
         steps = count * config.epochs * math.ceil(examples / config.batch_size)
-        seconds = STAGE_SECONDS + steps * timings.head_step(forecast.untrained)
-        return Cost(seconds, FLOAT * examples * timings.width, COPIES * count * timings.head_bytes)
+        seconds = steps * timings.head_step(forecast.untrained)
+        return Cost(seconds, examples * timings.feature_bytes, count * timings.head_bytes)
 
     yield Work("heads", len(grid) - count, count, cost)
 
