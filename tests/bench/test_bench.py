@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -77,7 +78,8 @@ def spoiled(result):
 
 @pytest.mark.parametrize("name", SIZES)
 def test_a_case_agrees_with_its_peer_and_would_notice_if_not(settings, name):
-    case = race.build(name, SIZES[name], settings)
+    # As it reaches each side's process.
+    case = pickle.loads(pickle.dumps(race.build(name, SIZES[name], settings)))
     ours, theirs = laps(case, race.OURS), laps(case, case.peers[0])
     row = json.loads(json.dumps(race.summary(case, case.peers[0], ours, theirs)))
     assert row["agree"], row["agreement"]

@@ -12,6 +12,7 @@ from edits import KNOBS, edited_runs, project_in, write
 from project import STAGE, commit, run
 
 import svib
+from svib.attacks import ATTACKS
 from svib.core.errors import UserError
 from svib.core.plugins import Plugin
 from svib.pipeline.params import parse_params, read_params
@@ -241,3 +242,8 @@ def test_code_that_only_a_call_can_find_is_refused(tmp_path, imports):
     plugin()
     with pytest.raises(UserError, match=r"finds .*near\.py only once it is called"):
         fingerprints.verify()
+
+
+def test_a_plugins_constant_is_not_taken_for_a_whole_attack(tmp_path, imports):
+    plugin = plugin_of(tmp_path, "ATTACK = 'pgd'\ndef attack():\n    return ATTACK")
+    assert ATTACKS.find("mine", {"mine": plugin})() == "pgd"

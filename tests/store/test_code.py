@@ -137,3 +137,18 @@ def test_a_key_counts_if_it_is_set_or_read():
 def test_a_key_covers_the_code_that_computes_its_entry(roots, inside, outside):
     files = Code(f"svib.pipeline.stages.{roots[0]}", *roots[1:]).files
     assert [n for n in inside + outside if any(f.match(f"{n}.py") for f in files)] == inside
+
+
+@pytest.mark.parametrize(
+    ("other", "is_same"),
+    [
+        ("# Why.\nfrom .a import f\nW = 1\nf(W)\nW = 2", True),
+        ("from .a import f\nW = 1\nW = 2\nf(W)", False),
+        ("from .b import f\nW = 1\nf(W)\nW = 2", False),
+        ("from .a import f, unused\nW = 1\nf(W)\nW = 2", False),
+    ],
+)
+def test_all_of_a_plugins_code_counts(tmp_path, other, is_same):
+    (first := tmp_path / "first.py").write_text("from .a import f\nW = 1\nf(W)\nW = 2")
+    (second := tmp_path / "second.py").write_text(other)
+    assert (Code(first).digest == Code(second).digest) == is_same

@@ -1,7 +1,7 @@
 """A bank against a plain loop over one head, on random features of the real shapes."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -37,11 +37,14 @@ class TrainingCase(Case):
 
     def __init__(self, name: str, size: Size, settings: Settings) -> None:
         super().__init__(name, size, settings)
-        self.width, self.classes, batch, grid = SHAPES[name]
-        # A part of the grid has one seed, as the heads of one bank of the whole grid have.
-        self.heads = spread(grid, size.heads, seeds=5 if size.heads >= 50 else 1)
+        self.width, self.classes, batch, _ = SHAPES[name]
         self.config = TrainConfig(epochs=1, batch_size=batch)
         self.work = f"{size.length} steps of {batch}, width {self.width}, {self.classes} classes"
+
+    @cached_property
+    def heads(self) -> list[HeadSpec]:
+        """Made in each side's process. A part of the grid has one seed, as one bank of it has."""
+        return spread(SHAPES[self.name][3], self.size.heads, 5 if self.size.heads >= 50 else 1)
 
     def ours(self) -> Side:
         config = self.config.model_copy(update={"precision": self.settings.precision})

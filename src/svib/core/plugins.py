@@ -80,7 +80,10 @@ class Registry:
         if not isinstance(plugin := plugins.get(name), Plugin):
             return plugin
         if re.search(rb"(?m)^%b\b" % self.symbol.encode(), plugin.path.read_bytes()):
-            return getattr(plugin.load().module, self.symbol)
+            found = getattr(plugin.load().module, self.symbol, None)
+            kinds = (found if isinstance(found, type) else type(found)).__mro__
+            if any(kind.__module__.startswith("svib.") for kind in kinds):
+                return found
         return Plugin(plugin.path, self.function)
 
 

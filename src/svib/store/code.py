@@ -30,7 +30,7 @@ class Module:
 
     def __init__(self, name: str, path: Path) -> None:
         self.name, self.path = name, path
-        tree = parsed(path)
+        self.tree = tree = parsed(path)
         self.imports = {} if tree is None else bindings(name, path, tree)
         self.definitions: dict[str, list[ast.stmt]] = {}
         self.effects: list[ast.stmt] = []
@@ -72,15 +72,13 @@ class Code:
             if name not in unused and (name in given or {name, "model_dump"} & self._attributes)
         }
 
-    def _root(self, root: Any) -> list[int]:
-        if isinstance(root, Path):
-            return self._whole(_module(root.stem, root, root.read_bytes()))
+    def _root(self, root: Any) -> list[Any]:
+        if isinstance(root, Path):  # All of it counts, with its order and its imports.
+            self._enter(module := _module(root.stem, root, root.read_bytes()))
+            numbers = [self._add(*found) for found in _everything(module)]
+            return [module.tree and ast.dump(module.tree), *numbers]
         name = root if isinstance(root, str) else f"{root.__module__}.{root.__qualname__}"
         return [self._add(*found) for found in self._lookup(name)]
-
-    def _whole(self, module: Module) -> list[int]:
-        self._enter(module)
-        return [self._add(*found) for found in _everything(module)]
 
     def _split(self, name: str) -> tuple[Module | None, list[str]]:
         """The module of ours that a dotted name starts with, and the rest."""
@@ -147,7 +145,7 @@ class Code:
         # A registry names its modules in strings.
         found += [f for text in strings if text.startswith("svib.") for f in self._lookup(text)]
         imported = (target for parts in chains for target in module.imports.get(parts[0], ()))
-        libraries = sorted({name for name in imported if not name.startswith("svib")})
+        libraries = sorted({name for name in imported if name.partition(".")[0] != "svib"})
         return [ast.dump(node), [self._add(*each) for each in found], libraries]
 
     def _read_members(self) -> list[tuple[int, int]]:
