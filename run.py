@@ -30,8 +30,6 @@ def main() -> int:
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade"]
         if failure := subprocess.call([*pip, "--target", str(home), f"uv=={UV_VERSION}"]):
             return failure
-    # Stages that load a plugin write no bytecode, and would compile the libraries at every start.
-    os.environ.setdefault("UV_COMPILE_BYTECODE", "1")
     command = [str(uv), "run", "--project", str(ROOT), "--frozen", *groups, "--", *wanted]
     if os.name == "nt":
         return subprocess.call(command)
