@@ -38,6 +38,16 @@ stages:
       - data/${item.task}/inputs/finetune.json
       - data/${item.task}/splits
       - stages/run.py
+      - src/svib/attacks/distance/changes.py
+      - src/svib/attacks/distance/fewest_changes.py
+      - src/svib/attacks/distance/guesses.py
+      - src/svib/attacks/image/losses.py
+      - src/svib/attacks/proposals.py
+      - src/svib/attacks/text/lexicon.py
+      - src/svib/attacks/text/pwws.py
+      - src/svib/attacks/text/queries.py
+      - src/svib/attacks/text/search.py
+      - src/svib/attacks/text/words.py
       - src/svib/core/arrays.py
       - src/svib/core/formats.py
       - src/svib/core/section.py
@@ -47,8 +57,7 @@ stages:
       - src/svib/data/image_files.py
       - src/svib/data/locations.py
       - src/svib/data/pairs.py
-      - src/svib/models/backbones
-      - src/svib/models/stored.py
+      - src/svib/models
       - src/svib/numerics
       - src/svib/pipeline/stages/finetune.py
       - src/svib/pipeline/stages/inputs.py
@@ -66,6 +75,16 @@ stages:
       - data/${item.task}/splits
       - data/${item.task}/backbone
       - stages/run.py
+      - src/svib/attacks/distance/changes.py
+      - src/svib/attacks/distance/fewest_changes.py
+      - src/svib/attacks/distance/guesses.py
+      - src/svib/attacks/image/losses.py
+      - src/svib/attacks/proposals.py
+      - src/svib/attacks/text/lexicon.py
+      - src/svib/attacks/text/pwws.py
+      - src/svib/attacks/text/queries.py
+      - src/svib/attacks/text/search.py
+      - src/svib/attacks/text/words.py
       - src/svib/core/arrays.py
       - src/svib/core/formats.py
       - src/svib/core/section.py
@@ -75,8 +94,7 @@ stages:
       - src/svib/data/image_files.py
       - src/svib/data/locations.py
       - src/svib/data/pairs.py
-      - src/svib/models/backbones
-      - src/svib/models/stored.py
+      - src/svib/models
       - src/svib/numerics
       - src/svib/pipeline/stages/extract.py
       - src/svib/pipeline/stages/inputs.py
@@ -131,6 +149,7 @@ stages:
       - src/svib/pipeline/stages/head_records.py
       - src/svib/pipeline/stages/inputs.py
       - src/svib/pipeline/stages/train.py
+      - src/svib/pipeline/stages/trained_heads.py
       - src/svib/training/adam.py
       - src/svib/training/config.py
       - src/svib/training/cuda_graph.py
@@ -150,12 +169,16 @@ stages:
       task: ${run}
     cmd: python stages/run.py attack ${item.task}
     params:
+      - tasks.${item.task}.head
+      - tasks.${item.task}.train
+      - tasks.${item.task}.grid
       - tasks.${item.task}.attacks
       - tasks.${item.task}.select
     deps:
       - data/${item.task}/inputs/attack.json
       - data/${item.task}/splits
       - data/${item.task}/backbone
+      - data/${item.task}/features
       - data/${item.task}/heads
       - data/${item.task}/predictions.parquet
       - plugins
@@ -164,6 +187,7 @@ stages:
       - src/svib/attacks/base.py
       - src/svib/attacks/budgets.py
       - src/svib/attacks/config.py
+      - src/svib/attacks/distance
       - src/svib/attacks/evaluator.py
       - src/svib/attacks/function.py
       - src/svib/attacks/head_by_head.py
@@ -187,18 +211,41 @@ stages:
       - src/svib/data/locations.py
       - src/svib/data/pairs.py
       - src/svib/evaluation/attack_records.py
+      - src/svib/evaluation/bootstrap.py
+      - src/svib/evaluation/config.py
+      - src/svib/evaluation/distances.py
+      - src/svib/evaluation/findings.py
+      - src/svib/evaluation/intervals.py
       - src/svib/evaluation/measures.py
+      - src/svib/evaluation/needs.py
+      - src/svib/evaluation/outcomes.py
       - src/svib/evaluation/scores.py
       - src/svib/evaluation/selection.py
+      - src/svib/evaluation/sentences.py
+      - src/svib/evaluation/significance.py
       - src/svib/models
       - src/svib/numerics
-      - src/svib/objectives/index.py
+      - src/svib/objectives
       - src/svib/pipeline/stages/attack.py
+      - src/svib/pipeline/stages/attack_requests.py
       - src/svib/pipeline/stages/attack_results.py
       - src/svib/pipeline/stages/attack_units.py
+      - src/svib/pipeline/stages/distance_results.py
+      - src/svib/pipeline/stages/fresh_seeds.py
+      - src/svib/pipeline/stages/head_records.py
       - src/svib/pipeline/stages/inputs.py
+      - src/svib/pipeline/stages/trained_heads.py
+      - src/svib/training/adam.py
+      - src/svib/training/config.py
+      - src/svib/training/cuda_graph.py
+      - src/svib/training/draws.py
+      - src/svib/training/information.py
+      - src/svib/training/loop.py
+      - src/svib/training/predictions.py
+      - src/svib/training/step.py
     outs:
       - data/${item.task}/attacks
+      - data/${item.task}/fresh
       - data/${item.task}/work/attack
   compare:
     matrix:
@@ -216,6 +263,7 @@ stages:
       - data/${item.task}/predictions.parquet
       - data/${item.task}/training.parquet
       - data/${item.task}/attacks
+      - data/${item.task}/fresh
       - plugins
       - stages/run.py
       - src/svib/core/formats.py
@@ -224,17 +272,25 @@ stages:
       - src/svib/evaluation/attack_records.py
       - src/svib/evaluation/bootstrap.py
       - src/svib/evaluation/caveats.py
+      - src/svib/evaluation/config.py
       - src/svib/evaluation/curves.py
+      - src/svib/evaluation/distances.py
+      - src/svib/evaluation/findings.py
+      - src/svib/evaluation/intervals.py
       - src/svib/evaluation/masking.py
       - src/svib/evaluation/measures.py
+      - src/svib/evaluation/needs.py
+      - src/svib/evaluation/outcomes.py
       - src/svib/evaluation/scores.py
       - src/svib/evaluation/selection.py
+      - src/svib/evaluation/sentences.py
       - src/svib/evaluation/significance.py
       - src/svib/evaluation/tables.py
       - src/svib/evaluation/verdict.py
       - src/svib/objectives/__init__.py
       - src/svib/objectives/base.py
       - src/svib/objectives/confidence_penalty.py
+      - src/svib/objectives/grid.py
       - src/svib/objectives/index.py
       - src/svib/objectives/label_smoothing.py
       - src/svib/objectives/looks.py
@@ -245,6 +301,7 @@ stages:
       - src/svib/objectives/vib.py
       - src/svib/pipeline/stages/compare.py
     outs:
+      - reports/${item.task}/findings.json: {cache: false}
       - reports/${item.task}/heads.csv: {cache: false}
       - reports/${item.task}/comparisons.csv: {cache: false}
       - reports/${item.task}/curves.csv: {cache: false}
@@ -264,6 +321,7 @@ stages:
       - data/${item.task}/latents
       - data/${item.task}/attacks
       - plugins
+      - reports/${item.task}/findings.json
       - reports/${item.task}/heads.csv
       - reports/${item.task}/comparisons.csv
       - reports/${item.task}/curves.csv
@@ -285,7 +343,11 @@ stages:
       - src/svib/data/locations.py
       - src/svib/data/pairs.py
       - src/svib/evaluation/measures.py
+      - src/svib/evaluation/outcomes.py
+      - src/svib/evaluation/selection.py
+      - src/svib/evaluation/sentences.py
       - src/svib/evaluation/significance.py
+      - src/svib/evaluation/verdict.py
       - src/svib/objectives/__init__.py
       - src/svib/objectives/base.py
       - src/svib/objectives/confidence_penalty.py
@@ -306,6 +368,7 @@ stages:
       - reports/${item.task}/examples
       - reports/${item.task}/figures/accuracy.pdf
       - reports/${item.task}/figures/curves.pdf
+      - reports/${item.task}/figures/findings.pdf
       - reports/${item.task}/figures/frontier.pdf
       - reports/${item.task}/figures/information.pdf
       - reports/${item.task}/figures/latents.pdf
@@ -314,6 +377,7 @@ stages:
     plots:
       - reports/${item.task}/figures/accuracy.png: {cache: false}
       - reports/${item.task}/figures/curves.png: {cache: false}
+      - reports/${item.task}/figures/findings.png: {cache: false}
       - reports/${item.task}/figures/frontier.png: {cache: false}
       - reports/${item.task}/figures/information.png: {cache: false}
       - reports/${item.task}/figures/latents.png: {cache: false}

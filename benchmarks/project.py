@@ -1,4 +1,4 @@
-"""Duplicates of the project with other params, for checks that drive it as a user does."""
+"""Copies of the project with other params, for checks that drive it as a user does."""
 
 import os
 import re

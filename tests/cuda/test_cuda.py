@@ -21,6 +21,7 @@ from builders import (
 )
 from torch.testing import assert_close
 
+from svib.attacks.distance.attack import Distance
 from svib.attacks.image.cw import CarliniWagner
 from svib.attacks.image.fgs import Fgs
 from svib.attacks.image.pgd import Pgd
@@ -141,6 +142,21 @@ def test_pgd_and_transfer_match_the_cpu(cuda, images, norm, predict):
     )
     assert (gpu["prediction"] != gpu["clean_prediction"]).any()
     assert (gpu["prediction"] == cpu["prediction"]).mean() > 0.98
+
+
+@pytest.mark.parametrize("norm", ["linf", "l2"])
+@pytest.mark.parametrize("predict", ["mean", 4])
+def test_the_nearest_mistakes_match_the_cpu(cuda, images, norm, predict):
+    heads = trained_heads(Pixels(784), images, 4, epochs=100, predict=predict, variance="learned")
+    config = Distance(norm=norm, examples=20, second_method=True)
+    cpu, gpu = (
+        attacked(config, Classifiers(Pixels(784).to(device), heads), images).dropna(
+            subset="distance"
+        )
+        for device in ("cpu", cuda)
+    )
+    assert (gpu["prediction"] != gpu["label"]).all()
+    assert gpu["distance"].mean() == pytest.approx(cpu["distance"].mean(), rel=0.01)
 
 
 def test_images_are_tuned_repeatably_with_miro(cuda, images):

@@ -11,6 +11,7 @@ from builders import EVERY_OBJECTIVE, attacked, blobs, grid, kind_of, texts, tra
 from pretend import DEVICE, pretending
 from torch.testing import assert_close
 
+from svib.attacks.distance.attack import Distance
 from svib.attacks.image.cw import CarliniWagner
 from svib.attacks.image.fgs import Fgs
 from svib.attacks.image.pgd import Pgd
@@ -90,6 +91,7 @@ def resnet(digits):
         Fgs(epsilon=[0.01, 0.1], **ALL),
         Pgd(epsilon=[0.01, 0.5], norm="l2", steps=2, restarts=1, **ALL),
         CarliniWagner(target=8, searches=2, steps=2, examples=12, heads="all"),
+        Distance(steps=2, targets=2, examples=2, second_method=True),
     ],
     ids=kind_of,
 )
@@ -97,7 +99,11 @@ def test_an_image_attack_ends_as_on_the_cpu(resnet, digits, config):
     assert_attacked_alike(config, *resnet, digits["train"])
 
 
-@pytest.mark.parametrize("config", [DeepWordBug(**ALL), Pwws(**ALL)], ids=["bugs", "pwws"])
+@pytest.mark.parametrize(
+    "config",
+    [DeepWordBug(**ALL), Pwws(**ALL), Distance(norm="edits", cap=2, candidates=1, **ALL)],
+    ids=kind_of,
+)
 def test_a_word_search_ends_as_on_the_cpu(config):
     examples = texts(["a dull film", "a great and moving plot", "awful", "superb film"], [0, 1] * 2)
     backbone = TextBackbone(*random_bert("tiny", examples.values)).freeze()

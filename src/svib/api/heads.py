@@ -8,7 +8,8 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from svib.api.inputs import AttackCall, TrainCall, as_backbone, as_examples, white_in
+from svib.api.findings import findings_of
+from svib.api.inputs import AttackCall, FindingsCall, TrainCall, as_backbone, as_examples, white_in
 from svib.attacks.in_memory import evaluate
 from svib.core.errors import UserError
 from svib.core.section import choices, validated
@@ -99,12 +100,8 @@ class Heads:
         `attacks` is a task's section of that name, where `examples` may be left out and `heads`
         is. `plugins` gives the functions of your own attacks by name.
         """
-        examples, classifiers = (
-            self._examples(inputs, labels),
-            Classifiers(self._backbone, self._weights),
-        )
-        if examples.labels.max() >= classifiers.classes:
-            raise UserError(f"labels should be classes from 0 to {classifiers.classes - 1}")
+        classifiers = Classifiers(self._backbone, self._weights)
+        examples = self._labelled(inputs, labels, classifiers.classes)
         given = {"inputs": self._inputs, "classes": classifiers.classes, "attacks": attacks}
         call = validated(AttackCall, given, plugins)
         mle = (
@@ -118,6 +115,44 @@ class Heads:
         return records.assign(
             robust=robust if changeable.all() else robust.astype("boolean").where(changeable)
         )
+
+    def findings(
+        self,
+        inputs: Any,
+        labels: Any,
+        attacks: Mapping[str, Mapping[str, Any]] | None = None,
+        *,
+        comparisons: Mapping[str, Any] | None = None,
+        validation: tuple[Any, Any] | None = None,
+        plugins: Functions | None = None,
+    ) -> pd.DataFrame:
+        """A row of `findings.json` for each pair of objectives and measure, on these test inputs.
+
+        Each objective must have one setting, and seeds that did not select it. `attacks` and
+        `comparisons` are a task's sections. `validation`, inputs and labels, sets an `auto` cap.
+        """
+        index = self.table[self.table.index.isin(self._weights)].dropna(subset="seed").reset_index()
+        for objective, settings in index.groupby("objective")["setting"]:
+            if settings.nunique() > 1:
+                raise UserError(
+                    f"{objective} has {settings.nunique()} settings; choose one on validation "
+                    "data, and train it with other seeds for the test"
+                )
+        weights = {head: self._weights[head] for head in index["head"]}
+        classifiers, splits = Classifiers(self._backbone, weights), {}
+        for name, given in {"test": (inputs, labels), "val": validation}.items():
+            if given is not None:
+                splits[name] = self._labelled(given[0], given[1], classifiers.classes)
+        call = {"inputs": self._inputs, "classes": classifiers.classes, "attacks": attacks or {}}
+        call |= {"objectives": list(index["objective"].unique()), "comparisons": comparisons or {}}
+        checked = validated(FindingsCall, {k: v for k, v in call.items() if v != {}}, plugins)
+        with computing_in("float32"), torch.enable_grad():
+            return findings_of(classifiers, index, splits, checked.attacks, checked.comparisons)
+
+    def _labelled(self, inputs: Any, labels: Any, classes: int) -> Examples:
+        if (examples := self._examples(inputs, labels)).labels.max() >= classes:
+            raise UserError(f"labels should be classes from 0 to {classes - 1}")
+        return examples
 
     def _examples(self, inputs: Any, labels: Any = None) -> Examples:
         examples = as_examples(inputs, labels, self._cropping, self._white)

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 from torch import Tensor, nn
 
 from svib.attacks.config import Attacks, check_attacks
@@ -20,6 +20,7 @@ from svib.data.depth import DARKEST, Span, white_of
 from svib.data.examples import Examples
 from svib.data.image_files import ImageFiles
 from svib.data.readers.numeric import as_values, channels_first
+from svib.evaluation.config import Comparisons
 from svib.models.backbones.base import Backbone, check_fit
 from svib.models.backbones.config import IDENTITY, BackboneConfig
 from svib.models.backbones.loading import open_pretrained
@@ -121,6 +122,9 @@ class TrainCall(Section):
 
 
 class AttackCall(Section):
+    # Whether each seed has its own examples in a search for the nearest mistake.
+    deals: ClassVar[bool] = False
+
     inputs: str
     classes: int
     attacks: Attacks
@@ -133,10 +137,26 @@ class AttackCall(Section):
             if isinstance(keys, dict):
                 if keys.get("heads", "all") != "all":
                     raise BadKey(f"{name}.heads", "does not apply; pick heads with Heads.only")
-                filled[name] = {"examples": "all", "heads": "all", **keys}
+                is_dealt = cls.deals and keys.get("kind", name) == "distance"
+                filled[name] = {**({} if is_dealt else {"examples": "all"}), "heads": "all", **keys}
         return filled or given
 
     @model_validator(mode="after")
     def _attacks_suit(self) -> Self:
         check_attacks(self.attacks, self.inputs, self.classes)
+        return self
+
+
+class FindingsCall(AttackCall):
+    deals = True
+
+    attacks: Attacks = Field(default_factory=dict)
+    objectives: list[str]
+    comparisons: Comparisons = Comparisons()
+
+    @model_validator(mode="after")
+    def _comparisons_suit(self) -> Self:
+        if "seeds" in self.comparisons.model_fields_set:
+            raise BadKey("comparisons.seeds", "does not apply; list the seeds in the grid")
+        self.comparisons.check(self.objectives, self.attacks)
         return self

@@ -14,7 +14,7 @@ from svib.data.examples import stored_cropping
 from svib.models.backbones.stored import load_backbone
 from svib.models.classifier import Classifier
 from svib.models.stored import load_head
-from svib.objectives.index import read_index
+from svib.objectives.index import whole_index
 
 
 def load_heads(
@@ -42,7 +42,7 @@ def load_classifier(
 def _load(
     paths: Layout, names: Sequence[str] | None, device: torch.device, portable: bool
 ) -> Heads:
-    index = read_index(paths.heads).set_index("head")
+    index = whole_index(paths).set_index("head")
     if names is None:
         names = list(index.index[~index["failed"]])
     names = [names] if isinstance(names, str) else list(names)
@@ -54,7 +54,7 @@ def _load(
     splits = read_manifest(paths.splits) if paths.splits.exists() else {}
     return Heads(
         load_backbone(paths.backbone, device, portable),
-        {name: load_head(paths.heads, name) for name in names},
+        {name: load_head(paths.folder_of(name), name) for name in names},
         index.loc[names].reset_index(),
         read_manifest(paths.backbone)["inputs"],
         stored_cropping(splits),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from svib.core.formats import existing, read_csv, read_manifest, read_records
 from svib.core.paths import Layout, layout_of
-from svib.core.records import load_attacks
+from svib.core.records import load_attacks, load_predictions
 
 
 class Results:
@@ -18,6 +18,13 @@ class Results:
         self._paths = paths
         self.heads = read_csv(paths.reports / "heads.csv")
         """A row for each head."""
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        """A row for each pair of objectives and measure."""
+        return pd.DataFrame(
+            json.loads(existing(self._paths.reports / "findings.json").read_bytes())
+        )
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
@@ -38,7 +45,7 @@ class Results:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """A row for each head and clean example."""
-        return read_records(self._paths.predictions)
+        return load_predictions(self._paths)
 
     @cached_property
     def attacks(self) -> pd.DataFrame:

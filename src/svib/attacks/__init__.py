@@ -6,6 +6,7 @@ ATTACKS = Registry(
     "ATTACK",
     "attack",
     {
+        "distance": "svib.attacks.distance.attack",
         "fgs": "svib.attacks.image.fgs",
         "fgs_paper": "svib.attacks.image.fgs_paper",
         "pgd": "svib.attacks.image.pgd",

@@ -27,7 +27,7 @@ from svib.models.classifier import Classifiers
 
 ClassIndex = Annotated[int, Field(ge=0)]
 Options = dict[str, Annotated[Any, TYPED]]
-Access = Literal["one_step", "iterative", "black_box"]
+Access = Literal["one_step", "iterative", "black_box", "distance"]
 # Of a search that does not say how long it is.
 ASSUMED_QUERIES, ASSUMED_STEPS = 1000, 10
 

@@ -68,8 +68,8 @@ def attack_heads(
     def record(proposal: Proposal[Any], precision: str) -> None:
         variant, heads, rows = proposal.variant, proposal.heads.numpy(), proposal.rows.numpy()
         attacked = examples[rows]
-        found = _describe(proposal, attacked, attack)
-        found["distance"] = _checked(name, budgets[variant], attacked, proposal)
+        found = describe(proposal, attacked, attack.keep if isinstance(attack, ImageAttack) else 0)
+        found["distance"] = checked(name, budgets[variant], attacked, proposal)
         features = features_of(rows, proposal.inputs)
         found["pixels"] = view.restored(found["pixels"])
         prediction = found["prediction"] = classifiers.predict(
@@ -100,7 +100,7 @@ def attack_heads(
                 view.pairs,
                 attack.side,
             )
-            for proposal in _each_in(precision, attack.propose(classifiers, work)):
+            for proposal in each_in(precision, attack.propose(classifiers, work)):
                 record(proposal, precision)
                 checkpoint.tick()
     # An example that an attack skipped would pass for a robust one.
@@ -117,7 +117,7 @@ def attack_heads(
     ]
 
 
-def _each_in(precision: str, proposals: Iterator[Proposal[Any]]) -> Iterator[Proposal[Any]]:
+def each_in[Item](precision: str, proposals: Iterator[Item]) -> Iterator[Item]:
     """Only the attack computes in `precision`, and not the judge who runs in between."""
     while True:
         with computing_in(precision):
@@ -148,11 +148,12 @@ def _stopped_short(
         return ~real & succeeds(classifiers.predict(features, attacked.ids, proposal.heads).numpy())
 
 
-def _describe(proposal: Proposal[Any], attacked: Examples, attack: Attack) -> dict[str, Any]:
-    """The columns that come from the proposal alone, with a value for each of its inputs."""
+def describe(proposal: Proposal[Any], attacked: Examples, keep: int) -> dict[str, Any]:
+    """The columns that come from the proposal alone, with a value for each of its inputs. It has
+    the pixels of the first `keep` examples."""
     found: dict[str, Any] = {"pixels": np.full(len(attacked), None)}
-    if isinstance(attack, ImageAttack) and not attacked.is_text:
-        for i in np.flatnonzero(proposal.rows < attack.keep):
+    if not attacked.is_text:
+        for i in np.flatnonzero(proposal.rows < keep):
             found["pixels"][i] = proposal.inputs[i].cpu().numpy().copy()
     if proposal.queries is not None:
         found["queries"] = np.array(proposal.queries)
@@ -164,9 +165,7 @@ def _describe(proposal: Proposal[Any], attacked: Examples, attack: Attack) -> di
     return found
 
 
-def _checked(
-    name: str, budget: Budget, examples: Examples, proposal: Proposal[Any]
-) -> NDArray[Any]:
+def checked(name: str, budget: Budget, examples: Examples, proposal: Proposal[Any]) -> NDArray[Any]:
     """The proposal's distances. To drop one that is over budget would flatter the head, and to
     keep it would flatter the attack, so the run stops."""
     distance = budget.distance(raw_inputs(examples), proposal.inputs)

@@ -47,7 +47,7 @@ class FunctionAttack(EpsilonAttack):
 
     def propose(self, classifiers: Classifiers, work: Assignment[Any]) -> Iterator[Proposal[Any]]:
         def attacked(model: nn.Module, clean: Any, labels: Tensor, epsilon: float) -> Any:
-            # Duplicates, since it may work in place. Seeded anew for each epsilon.
+            # Copies, since it may work in place. Seeded anew for each epsilon.
             with seeded(self.seed):
                 found = self.function(model, *deepcopy((clean, labels)), epsilon, **self.options)
             if isinstance(clean, list):

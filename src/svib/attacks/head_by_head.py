@@ -1,4 +1,4 @@
-"""Running a library's or the user's attack on each head of a classifiers."""
+"""Running a library's or the user's attack on one head at a time."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

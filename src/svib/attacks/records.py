@@ -1,6 +1,7 @@
 """Results as records, a row for each head and example."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,16 +22,26 @@ def direct_records(
     """`attack` is the attack called `name`, cut down to the variant that `results` are of."""
     first, count = next(iter(results.values())), len(examples)
     none = np.full(count, None)
+    cells = {
+        "norm": first["norm"][0],
+        "budget": float(first["budget"]),
+        "head": np.repeat(list(results), count),
+        "example": np.tile(examples.ids, len(results)),
+        "label": np.tile(examples.labels, len(results)),
+        **{c: np.concatenate([r.get(c, none) for r in results.values()]) for c in COLUMNS},
+        "changeable": np.tile(first.get("changeable", np.ones(count, bool)), len(results)),
+    }
+    return described(name, attack, examples, cells)
+
+
+def described(
+    name: str, attack: Attack, examples: Examples, cells: Mapping[str, Any]
+) -> pd.DataFrame:
+    """`cells` between the columns that say what the attack is."""
     table = pd.DataFrame(
         {
             "attack": attack.variants(name)[0],
-            "norm": first["norm"][0],
-            "budget": float(first["budget"]),
-            "head": np.repeat(list(results), count),
-            "example": np.tile(examples.ids, len(results)),
-            "label": np.tile(examples.labels, len(results)),
-            **{c: np.concatenate([r.get(c, none) for r in results.values()]) for c in COLUMNS},
-            "changeable": np.tile(first.get("changeable", np.ones(count, bool)), len(results)),
+            **cells,
             "side": attack.side if examples.is_paired else None,
             "family": name,
             "access": attack.access,
@@ -40,6 +51,7 @@ def direct_records(
     )
     return table.astype(
         {
+            **dict.fromkeys(NUMBERS, float),
             "queries": "Int64",
             "target": "Int64",
             "text": "string",

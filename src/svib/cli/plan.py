@@ -24,8 +24,11 @@ def run(tasks: list[str], json: bool) -> None:
 
 def describe(every: list[Row], device: str, free: int) -> str:
     header = ["stage", "work", "cached", "to compute", "time", "memory", "disk"]
-    tasks = groupby(every, lambda row: row.task)
-    parts = [f"{name}\n\n{text_table([header, *map(_cells, rows)])}" for name, rows in tasks]
+    parts = []
+    for name, group in groupby(every, lambda row: row.task):
+        rows = list(group)
+        parts += [name, text_table([header, *map(_cells, rows)])]
+        parts += [row.note for row in rows if row.note]
     if not any(row.missing for row in every):
         return "\n\n".join([*parts, "Nothing to compute."])
     disk = sum(row.disk_bytes for row in every)
@@ -34,7 +37,8 @@ def describe(every: list[Row], device: str, free: int) -> str:
         f"{_size(max(row.memory_bytes for row in every))} of memory, and {_size(disk)} of disk, "
         f"where {'only ' * (disk > free)}{_size(free)} is free.\n"
         "An attack counts heads times epsilons times examples. Its time assumes that no image "
-        "attack stops early, and that the last run's settings are selected again."
+        "attack stops early, and that the last run's settings are selected again and take as many "
+        "fresh seeds. A first run is given its whole budget of them."
     )
     return "\n\n".join([*parts, total])
 

@@ -26,8 +26,14 @@ class Layout:
         self.training = data / "training.parquet"
         self.latents = data / "latents"
         self.attacks = data / "attacks"
+        self.fresh = data / "fresh"
+        self.fresh_predictions = self.fresh / "predictions.parquet"
         self.work = data / "work"
         self.reports = root / "reports" / task
+
+    def folder_of(self, head: str) -> Path:
+        """The grid's heads come from `train`, and those of fresh seeds from `attack`."""
+        return self.fresh if (self.fresh / f"{head}.safetensors").exists() else self.heads
 
 
 def layout_of(task: str, root: str | Path) -> Layout:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from svib.core.formats import empty_folder, growing_array, read_records, write_records
+from svib.core.paths import Layout
 
 # Columns of the predictions, whose means are the bounds on I(X;Z) and I(Z;Y), and the entropy of
 # the prediction given the label and given the latent.
@@ -38,6 +39,11 @@ def save_attacks(folder: Path, parts: Iterable[pd.DataFrame]) -> None:
 
 def load_attacks(folder: Path, without: Sequence[str] = (), where: Any = None) -> pd.DataFrame:
     return read_records(folder / "records.parquet", without, where)
+
+
+def load_predictions(paths: Layout) -> pd.DataFrame:
+    fresh = [paths.fresh_predictions] * paths.fresh_predictions.exists()
+    return pd.concat(map(read_records, [paths.predictions, *fresh]), ignore_index=True)
 
 
 def load_images(folder: Path) -> NDArray[Any]:

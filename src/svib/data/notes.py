@@ -14,8 +14,8 @@ def notes(corpus: Corpus, copies: Duplicates | None) -> list[str]:
         groups.setdefault(f"Skipped, as {reason}", []).append(name)
     if copies:
         groups |= {
-            "Duplicates of an earlier example": copies.repeated,
-            "Duplicates that disagree on the label": copies.conflicting,
+            "Copies of an earlier example": copies.repeated,
+            "Copies that disagree on the label": copies.conflicting,
             "In both train and test, and so left out of train": copies.leaked,
             "Left out, as their group is in the official val or test": copies.of_tested_groups,
         }

@@ -53,6 +53,10 @@ class AttackRecords:
         affordable = ~(records[cost].astype(float) > limit)
         return self.grid((records["clean_prediction"] == records["label"]) & ~(fooled & affordable))
 
+    @property
+    def is_distance(self) -> bool:
+        return self.access == "distance"
+
     def distance_to_target(self) -> pd.DataFrame:
         """Infinite for a failure, or a head that resists more would look no better. Missing
         where the head was wrong to begin with."""
@@ -60,6 +64,12 @@ class AttackRecords:
         reached = (records["prediction"] == records["target"]).astype(bool)
         distance = records["distance"].where(reached, math.inf)
         return self.grid(distance.where(records["clean_prediction"] == records["label"]))
+
+
+def capped(records: pd.DataFrame) -> pd.Series:
+    """The distance to the nearest mistake: 0 where a head was wrong, and the cap without one."""
+    found = records["distance"].where(records["prediction"] != records["label"], records["budget"])
+    return found.where(records["clean_prediction"] == records["label"], 0)
 
 
 def labels_of(records: pd.DataFrame) -> pd.Series:
@@ -97,9 +107,12 @@ def by_attack(records: pd.DataFrame, split: str) -> list[AttackRecords]:
 
 @dataclass(frozen=True, eq=False)
 class WorstCase:
+    """If `dealt`, each seed has the examples of its search for the nearest mistake."""
+
     norm: str
     budget: float
     still_correct: pd.DataFrame
+    dealt: bool = False
 
     @property
     def threat(self) -> Threat:
@@ -111,22 +124,37 @@ class WorstCase:
 
 
 def worst_cases(attacks: list[AttackRecords]) -> list[WorstCase]:
-    """One for each threat model in which an attack searched. One step alone makes no worst case."""
+    """One for each threat model in which an attack searched. One step alone makes no worst case,
+    but a search for the nearest mistake covers every budget up to its cap."""
     threats = {
         (attack.norm, attack.budget)
         for attack in attacks
-        if attack.access in ("iterative", "black_box")
-        and not attack.targeted
+        if not (attack.targeted or attack.is_distance)
+        and (
+            attack.access in ("iterative", "black_box")
+            or _covering(attacks, attack.norm, attack.budget)
+        )
         and (attack.budget < math.inf or attack.norm == "synonyms")
     }
     return [_worst_case(attacks, norm, budget) for norm, budget in sorted(threats)]
+
+
+def _covering(attacks: list[AttackRecords], norm: str, budget: float) -> list[AttackRecords]:
+    return [a for a in attacks if a.is_distance and a.norm == norm and budget <= a.budget]
 
 
 def _worst_case(attacks: list[AttackRecords], norm: str, budget: float) -> WorstCase:
     """An example stands if no success in this norm lies within the budget, whoever found it."""
     same_norm = [attack for attack in attacks if attack.norm == norm]
     grids = {a: a.still_correct(limit=with_rounding(budget)) for a in same_norm}
-    inside = [a for a in same_norm if a.budget <= budget and not a.targeted]
+
+    def standing(heads: pd.Index, examples: pd.Index) -> pd.DataFrame:
+        return math.prod(g.reindex(index=heads, columns=examples).fillna(1) for g in grids.values())
+
+    for nearest in _covering(attacks, norm, budget):
+        searched = grids[nearest]
+        return WorstCase(norm, budget, searched * standing(*searched.axes), dealt=True)
+    inside = [a for a in same_norm if a.budget <= budget and not (a.targeted or a.is_distance)]
     # Only heads that faced all of them compare fairly, and only on examples that the strong
     # attacks took: the rest would stand for want of an attempt.
     strong = [attack for attack in inside if attack.access == "iterative"] or inside
@@ -134,5 +162,4 @@ def _worst_case(attacks: list[AttackRecords], norm: str, budget: float) -> Worst
         strong += [attack for attack in inside if attack.budget == budget]
     heads = reduce(pd.Index.intersection, (grids[attack].index for attack in inside))
     examples = reduce(pd.Index.intersection, (grids[attack].columns for attack in strong))
-    aligned = (grid.reindex(index=heads, columns=examples, fill_value=1) for grid in grids.values())
-    return WorstCase(norm, budget, math.prod(aligned))
+    return WorstCase(norm, budget, standing(heads, examples))

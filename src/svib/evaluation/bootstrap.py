@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import batched
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import stats
 
 from svib.evaluation.measures import QUANTITIES, mean
@@ -47,16 +49,22 @@ class Bootstrap:
             found = np.concatenate([(block @ filled) / (block @ known) for block in blocks])
         return pd.DataFrame(found, columns=self._heads)
 
-    def interval(self, a: Sequence[str], b: Sequence[str]) -> tuple[float, float]:
-        """The percentile interval of the mean over heads `a` minus that over heads `b`."""
+    def differences(self, a: Sequence[str], b: Sequence[str], paired: bool = False) -> NDArray[Any]:
+        """Of the mean over heads `a` minus that over heads `b`, in order. If `paired`, the two
+        have the same seeds."""
         random, means = np.random.default_rng(1), {}
         # Sorted, so that the interval of b minus a mirrors this one.
         for heads in sorted([tuple(a), tuple(b)]):
+            random = np.random.default_rng(1) if paired else random
             seeds = random.integers(len(heads), size=(RESAMPLES, len(heads)))
             replicates = self._replicates[list(heads)].to_numpy()
             means[heads] = pd.DataFrame(np.take_along_axis(replicates, seeds, 1)).mean(axis=1)
         # Two unbounded distances are a tie, and so are sums that differ only in their order.
-        differences = np.sort((means[tuple(a)] - means[tuple(b)]).fillna(0).round(12)) + 0.0
+        return np.asarray(np.sort((means[tuple(a)] - means[tuple(b)]).fillna(0).round(12)) + 0.0)
+
+    def interval(self, a: Sequence[str], b: Sequence[str]) -> tuple[float, float]:
+        """The percentile interval."""
+        differences = self.differences(a, b)
         tail = round(RESAMPLES * (1 - COVERAGE) / 2)
         low, high = float(differences[tail]), float(differences[-1 - tail])
         if self._groups is None or not math.isfinite(high - low):

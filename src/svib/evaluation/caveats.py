@@ -1,17 +1,15 @@
 """What limits the conclusions of a study, in plain sentences."""
 
 import math
-from typing import Any
 
 import pandas as pd
 
 from svib.core.paths import PRETRAINED
 from svib.core.section import number
-from svib.evaluation.attack_records import AttackRecords, changeable_counts, worst_cases
+from svib.evaluation.attack_records import TEXT_NORMS, AttackRecords, changeable_counts, worst_cases
 from svib.evaluation.measures import VAL_BALANCED
-from svib.evaluation.selection import MOST_LOSS, reference
+from svib.evaluation.selection import MOST_LOSS, looks_of, reference
 from svib.evaluation.significance import ALPHA
-from svib.evaluation.verdict import MASKED
 from svib.objectives.index import knobs_of
 from svib.objectives.looks import objective_label
 
@@ -21,30 +19,19 @@ FEW_EXAMPLES, FEW_GROUPS, MOST_NAMED = 100, 20, 8
 def caveats(
     heads: pd.DataFrame,
     comparisons: pd.DataFrame,
-    verdicts: list[dict[str, Any]],
     attacks: list[AttackRecords],
     deciding: str | None,
 ) -> list[str]:
     """`deciding` is the attack that selected the settings, or None."""
     tuned = heads[heads[knobs_of(heads)].notna().any(axis=1)]
-    parts = [
-        p for claim in verdicts for key in ("paper", "worst_case") for p in claim[key]["parts"]
-    ]
-    notes = [*_of_selection(heads), *_seen_in_pretraining(heads)]
-    if any(part.get("withheld") == MASKED for part in parts):
-        notes.append(
-            "Some parts of the claims are inconclusive only because a masking check failed. "
-            "Give the attacks more steps."
-        )
-    notes += [*_too_few_seeds(comparisons, parts), *_of_attacks(attacks), *_edges(tuned)]
+    notes = [*_of_method(heads, attacks), *_of_selection(heads), *_seen_in_pretraining(heads)]
+    notes += [*_too_few_seeds(comparisons), *_of_attacks(attacks), *_edges(tuned)]
     if deciding is None and tuned["setting"].nunique() > tuned["objective"].nunique():
         notes.append("Clean accuracy selected the settings, which favours weak bottlenecks.")
     budgets = tuned.groupby("objective", sort=False)["setting"].nunique()
     if budgets.nunique() > 1:
         counts = ", ".join(f"{objective_label(name)} {n}" for name, n in budgets.items())
         notes.append(f"The numbers of settings tried are unequal ({counts}); more is an advantage.")
-    if any(not claim["worst_case"]["parts"] for claim in verdicts):
-        notes.append("No untargeted search ran within a budget, so there is no worst case.")
     if failed := list(heads["head"][heads["failed"]]):
         notes.append(f"Diverged and left out: {', '.join(failed)}.")
     return notes
@@ -80,6 +67,19 @@ def of_groups(tested: pd.DataFrame, groups: pd.Series | None) -> list[str]:
     ]
 
 
+def _of_method(heads: pd.DataFrame, attacks: list[AttackRecords]) -> list[str]:
+    if any(attack.is_distance for attack in attacks):
+        return []
+    norm = "edits" if any(attack.norm in TEXT_NORMS for attack in attacks) else "linf"
+    fresh = " That also tests the selected settings on fresh seeds, until the findings are decided."
+    return [
+        "No attack here is checked for convergence, so robustness may be too high. Add "
+        f"`nearest: {{kind: distance, norm: {norm}}}` as the first of `attacks`."
+        + fresh
+        * (not looks_of(heads).any())
+    ]
+
+
 def _of_selection(heads: pd.DataFrame) -> list[str]:
     notes, trained = [], heads[~heads["failed"]]
     passed_over, left_out = [], []
@@ -94,10 +94,11 @@ def _of_selection(heads: pd.DataFrame) -> list[str]:
             best = rows.groupby("setting")[VAL_BALANCED.column].mean().max()
             left_out.append(f"{objective_label(objective)} (at best {best:.3f})")
     if left_out:
+        level = reference(heads[looks_of(heads) == 0])
         notes.append(
             f"No setting qualifies for {', '.join(left_out)}, so none is selected and no claim "
             f"is supported for it. Each has collapsed, or is over {100 * MOST_LOSS:g} points below "
-            f"MLE's balanced accuracy of {reference(heads):.3f} on validation data. Try weaker "
+            f"MLE's balanced accuracy of {level:.3f} on validation data. Try weaker "
             "settings, or more epochs."
         )
     if passed_over:
@@ -128,7 +129,7 @@ def _seen_in_pretraining(heads: pd.DataFrame) -> list[str]:
     return []
 
 
-def _too_few_seeds(comparisons: pd.DataFrame, parts: list[dict[str, Any]]) -> list[str]:
+def _too_few_seeds(comparisons: pd.DataFrame) -> list[str]:
     notes = []
     family = comparisons.groupby("metric")["p"].transform("size")
     ways = map(math.comb, comparisons["n_a"] + comparisons["n_b"], comparisons["n_a"], strict=True)
@@ -137,24 +138,23 @@ def _too_few_seeds(comparisons: pd.DataFrame, parts: list[dict[str, Any]]) -> li
             f"Too few seeds: some tests in comparisons.csv cannot reach p_holm < {ALPHA}, "
             "however large the difference. Add seeds."
         )
-    if not all(part.get("enough_seeds", True) for part in parts):
-        notes.append(
-            "Too few seeds for this grid: some claims cannot be supported, or cannot be "
-            "contradicted, however large the difference. Add seeds."
-        )
     return notes
 
 
 def _of_attacks(attacks: list[AttackRecords]) -> list[str]:
-    notes, direct = [], [attack for attack in attacks if attack.access != "transfer"]
+    notes, direct = (
+        [],
+        [attack for attack in attacks if attack.access not in ("transfer", "distance")],
+    )
     counts = {attack.family: attack.records["example"].nunique() for attack in direct}
     if few := [f"{name} {count}" for name, count in counts.items() if count < FEW_EXAMPLES]:
         notes.append(
-            f"Few examples were attacked ({', '.join(few)}), and the deviation over seeds leaves "
-            "their luck out. Raise `examples` before you quote a number."
+            f"Few examples were attacked ({', '.join(few)}), so those numbers only illustrate. "
+            "Raise `examples` before you quote one."
         )
     searched = {(attack.norm, attack.budget) for attack in direct if attack.access == "iterative"}
-    if weak := [c.name for c in worst_cases(attacks) if (c.norm, c.budget) not in searched]:
+    cases = [case for case in worst_cases(attacks) if not case.dealt]
+    if weak := [case.name for case in cases if (case.norm, case.budget) not in searched]:
         notes.append(f"No iterative attack used the whole budget of {', '.join(weak)}; add one.")
     return notes
 

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from svib.evaluation.attack_records import AttackRecords, by_attack
+from svib.evaluation.selection import under_test
 from svib.evaluation.significance import ALPHA
 
 # The share of examples that may survive an unbounded attack, or have no gradient.
@@ -34,7 +35,11 @@ def masking_checks(
     heads: pd.DataFrame, records: pd.DataFrame, groups: pd.Series | None = None
 ) -> list[dict[str, Any]]:
     """For each objective's selected heads, each check that the task's attacks allow."""
-    attacks = [attack for attack in by_attack(records, "test") if not attack.targeted]
+    attacks = [
+        attack
+        for attack in by_attack(records, "test")
+        if not (attack.targeted or attack.is_distance)
+    ]
     contests = {
         "accuracy_falls_with_epsilon": (
             "A smaller budget",
@@ -45,7 +50,7 @@ def masking_checks(
     for check, (access, subject) in WEAKER.items():
         contests[check] = subject, "the iterative attacks", list(_by_access(attacks, access))
     results, probes = [], by_attack(records, "probe")
-    for objective, names in heads[heads["selected"]].groupby("objective", sort=False)["head"]:
+    for objective, names in under_test(heads, 1).groupby("objective", sort=False)["head"]:
         found = {
             check: _hold(subject, rival, pairs, list(names), groups)
             for check, (subject, rival, pairs) in contests.items()

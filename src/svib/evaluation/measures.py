@@ -35,6 +35,17 @@ def calibration_error(signed: NDArray[Any], weights: NDArray[Any]) -> NDArray[An
     return np.array([np.abs(gap).sum() / weights.sum() for gap in gaps])
 
 
+class Margin(NamedTuple):
+    """The largest difference that does not matter. A relative one is a share of the mean that
+    is compared against."""
+
+    size: float
+    is_relative: bool = False
+
+
+POINT, TENTH = Margin(0.01), Margin(0.1, True)
+
+
 class Quantity(NamedTuple):
     """`statistic` makes one number of each head's values, [heads, examples], given the examples'
     weights. A `unit` of None is that of the threat model."""
@@ -43,17 +54,21 @@ class Quantity(NamedTuple):
     unit: str | None = "share"
     higher_is_better: bool = True
     statistic: Callable[[NDArray[Any], NDArray[Any]], NDArray[Any]] = mean
+    margin: Margin | None = POINT
 
 
 QUANTITIES = {
     "accuracy": Quantity("accuracy"),
     "balanced_accuracy": Quantity("balanced accuracy"),
-    "log_likelihood": Quantity("log likelihood", "nats"),
-    "calibration_error": Quantity("calibration error", "share", False, calibration_error),
+    "log_likelihood": Quantity("log likelihood", "nats", margin=Margin(0.02)),
+    "calibration_error": Quantity(
+        "calibration error", "share", False, calibration_error, Margin(0.02)
+    ),
     "retained": Quantity("retained"),
     "success": Quantity("success", higher_is_better=False),
-    "distance": Quantity("median distance", None, statistic=median),
-    "queries": Quantity("queries", "queries"),
+    "mean_distance": Quantity("mean distance", None, margin=TENTH),
+    "distance": Quantity("median distance", None, statistic=median, margin=TENTH),
+    "queries": Quantity("queries", "queries", margin=None),
 }
 
 
@@ -110,6 +125,10 @@ class Measure:
         return self.quantity in ("accuracy", "balanced_accuracy")
 
     @property
+    def is_mean_distance(self) -> bool:
+        return self.quantity == "mean_distance"
+
+    @property
     def is_worst_case(self) -> bool:
         return self.threat is not None and self.threat.family is None
 
@@ -130,7 +149,8 @@ class Measure:
     @property
     def count_column(self) -> str:
         """Its denominator."""
-        return self._subject + ("_attacked_n" if self.threat and not self.is_accuracy else "_n")
+        is_of_all = self.is_accuracy or self.is_mean_distance or not self.threat
+        return self._subject + ("_n" if is_of_all else "_attacked_n")
 
     @property
     def baseline_column(self) -> str | None:
@@ -181,9 +201,9 @@ def from_rows(rows: Iterable[dict[str, Any]]) -> list[Measure]:
 
 def from_old_columns(columns: Iterable[str]) -> list[Measure]:
     """Reports up to 0.5.0 have no `measures.json`. This gives their reported measures."""
-    found = []
+    found, earlier = [], [name for name in QUANTITIES if name != "mean_distance"]
     for column in columns:
-        if match := re.fullmatch(f"(?!val_)(.+?)_({'|'.join(QUANTITIES)})", column):
+        if match := re.fullmatch(f"(?!val_)(.+?)_({'|'.join(earlier)})", column):
             subject, quantity = match.groups()
             threat = Threat(subject, family=subject, transferred=subject.endswith("_transfer"))
             is_clean = subject in ("test", "shifted")

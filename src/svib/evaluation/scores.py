@@ -1,6 +1,6 @@
 """Each head's value of each measure, from per-example records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from svib.evaluation.attack_records import AttackRecords, by_attack, labels_of, worst_cases
+from svib.evaluation.attack_records import AttackRecords, by_attack, capped, labels_of, worst_cases
+from svib.evaluation.intervals import cell_weights
 from svib.evaluation.measures import (
     ACCURACY,
     BALANCED,
@@ -26,11 +27,18 @@ UNEQUAL = 1.1
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """`values` is [heads, examples]. With `labels`, by example, each class weighs the same."""
+    """`values` is [heads, examples]. With `labels`, by example, each class weighs the same. If
+    the examples were `dealt`, each head has only those of its seed."""
 
     values: pd.DataFrame
     measure: Measure = ACCURACY
     labels: pd.Series | None = None
+    dealt: bool = False
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        """Of the columns of `values`."""
+        return None if self.labels is None else self.labels[self.values.columns].to_numpy()
 
     @cached_property
     def weights(self) -> NDArray[Any]:
@@ -46,6 +54,9 @@ class Scores:
             return QUANTITIES[self.measure.quantity].statistic(values, weights)
 
     def by_head(self) -> pd.Series:
+        if self.dealt:
+            weights = cell_weights(self.values.notna().to_numpy(), self.classes)
+            return (self.values * weights).sum(axis=1, min_count=1)
         return pd.Series(self.of(self.values.to_numpy(), self.weights), self.values.index)
 
 
@@ -73,19 +84,23 @@ def scores_of(predictions: pd.DataFrame, attacks: pd.DataFrame | None = None) ->
     if attacks is not None:
         on_test = by_attack(attacks, "test")
         for case in worst_cases(on_test):
-            found.append(Scores(case.still_correct, Measure(threat=case.threat), labels))
+            found.append(
+                Scores(case.still_correct, Measure(threat=case.threat), labels, case.dealt)
+            )
         found += chain.from_iterable(map(_under, on_test))
         for attack in by_attack(attacks, "val"):
-            found.append(
-                Scores(attack.still_correct(), Measure("accuracy", "val", attack.threat), labels)
-            )
+            first = next(_under(attack))
+            found.append(replace(first, measure=replace(first.measure, split="val")))
     return {scores.measure.column: scores for scores in found}
 
 
 def _under(attack: AttackRecords) -> Iterator[Scores]:
     def scores(quantity: str, values: pd.DataFrame, labels: pd.Series | None = None) -> Scores:
-        return Scores(values, Measure(quantity, threat=attack.threat), labels)
+        return Scores(values, Measure(quantity, threat=attack.threat), labels, attack.is_distance)
 
+    if attack.is_distance:
+        yield scores("mean_distance", attack.grid(capped(attack.records)), attack.labels)
+        return
     correct = attack.still_correct()
     yield scores("accuracy", correct, attack.labels)
     if attack.targeted:
@@ -97,12 +112,6 @@ def _under(attack: AttackRecords) -> Iterator[Scores]:
         yield scores("retained", correct.where(attack.still_correct(limit=-1) == 1))
     if attack.records["queries"].notna().any():
         yield scores("queries", attack.grid(attack.records["queries"]))
-
-
-def average(parts: Sequence[Scores]) -> Scores:
-    """Over several budgets, on the heads and examples that all of them have."""
-    total = sum((part.values for part in parts[1:]), parts[0].values)
-    return replace(parts[0], values=total.dropna(how="all").dropna(axis=1) / len(parts))
 
 
 def head_table(index: pd.DataFrame, measured: dict[str, Scores]) -> pd.DataFrame:

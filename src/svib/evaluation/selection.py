@@ -4,6 +4,9 @@ A head that always names one class is right on that class under any attack. So c
 equally, and only settings that classify about as well as MLE compete.
 """
 
+import math
+from collections.abc import Iterable
+
 import pandas as pd
 
 from svib.core.paths import PRETRAINED
@@ -18,10 +21,38 @@ BASELINES = ("mle", PRETRAINED)
 
 
 def selection(heads: pd.DataFrame, predictions: pd.DataFrame, attack: str | None) -> pd.DataFrame:
-    """The columns `selected`, `qualified` and `collapsed` for the rows of `heads`."""
+    """The columns `selected`, `qualified` and `collapsed` for the rows of `heads`. Fresh seeds
+    take no part, and follow their setting."""
     heads = heads.assign(collapsed=heads["head"].isin(collapsed(predictions)))
-    heads["qualified"] = qualified(heads)
-    return heads.assign(selected=select(heads, attack))[["selected", "qualified", "collapsed"]]
+    grid = heads[looks_of(heads) == 0]
+    grid = grid.assign(qualified=qualified(grid))
+    settings = grid.assign(selected=select(grid, attack)).groupby("setting")
+    chosen = heads[["setting"]].join(settings[["selected", "qualified"]].any(), on="setting")
+    chosen["selected"] &= ~heads["failed"]
+    return chosen.drop(columns="setting").assign(collapsed=heads["collapsed"])
+
+
+def looks_of(heads: pd.DataFrame) -> pd.Series:
+    """The look at which each fresh seed joined the test, and 0 for the grid's heads."""
+    return heads.reindex(columns=["look"])["look"].fillna(0).astype(int)
+
+
+def under_test(heads: pd.DataFrame, look: float = math.inf) -> pd.DataFrame:
+    """The selected heads that tests take, up to a look: the fresh ones, if the task has any."""
+    looks = looks_of(heads)
+    is_fresh = looks.between(1, look) | heads["seed"].isna()
+    return heads[heads["selected"] & (is_fresh | (not looks.any()))]
+
+
+def in_common(heads: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
+    """The tested heads. Each of `columns` is kept for the looks that every objective reached,
+    since later ones bring other examples."""
+    rows = under_test(heads)
+    looks, seeded = looks_of(rows), rows["seed"].notna()
+    for column in columns:
+        reached = looks[seeded & rows[column].notna()].groupby(rows["objective"]).max()
+        rows = rows.assign(**{column: rows[column].mask(looks > reached.min())})
+    return rows
 
 
 def collapsed(predictions: pd.DataFrame) -> list[str]:
@@ -48,23 +79,26 @@ def qualified(heads: pd.DataFrame) -> pd.Series:
     return (loss <= MOST_LOSS) & ~settings["collapsed"].transform("any")
 
 
-def _deciding_column(attack: str | None) -> str:
-    return (Measure("accuracy", "val", Threat(attack)) if attack else VAL_BALANCED).column
+def _deciding_column(heads: pd.DataFrame, attack: str | None) -> str:
+    for quantity in ("accuracy", "mean_distance") if attack else ():
+        if (column := Measure(quantity, "val", Threat(str(attack))).column) in heads:
+            return column
+    return VAL_BALANCED.column
 
 
 def acting(heads: pd.DataFrame, attack: str | None) -> str | None:
     """`attack`, unless it could not change the validation texts."""
-    return attack if _deciding_column(attack) in heads else None
+    return None if _deciding_column(heads, attack) == VAL_BALANCED.column else attack
 
 
 def select(heads: pd.DataFrame, attack: str | None) -> pd.Series:
     """Which rows of `heads` are trained heads of their objective's best qualified setting.
 
-    The best has the highest mean validation accuracy under `attack`, or clean for None. Ties go
-    to clean validation accuracy, then to the earlier row. A setting cannot win on its lucky
+    The best has the highest mean validation accuracy or distance under `attack`, or clean accuracy
+    for None. Ties go to clean accuracy, then to the earlier row. A setting cannot win on its lucky
     survivors: one with fewer diverged seeds always comes first.
     """
-    criteria = list(dict.fromkeys([_deciding_column(acting(heads, attack)), VAL_BALANCED.column]))
+    criteria = list(dict.fromkeys([_deciding_column(heads, attack), VAL_BALANCED.column]))
     competing = heads[heads["qualified"] | heads["objective"].isin(BASELINES)]
     means = competing.groupby(["objective", "setting"], sort=False)[["failed", *criteria]].mean()
     ranked = means.round(12).sort_values(

@@ -9,6 +9,7 @@ from scipy import stats
 
 from svib.evaluation.bootstrap import Bootstrap
 from svib.evaluation.scores import Scores
+from svib.evaluation.selection import under_test
 
 ALPHA = 0.05
 COLUMNS = [
@@ -50,28 +51,20 @@ def holm(p: ArrayLike) -> NDArray[np.float64]:
     return adjusted
 
 
-def selected_samples(
-    heads: pd.DataFrame, scores: Scores, groups: pd.Series | None = None
-) -> tuple[dict[str, pd.Series], Bootstrap]:
-    """For each objective, the measure of each head of its selected setting; and the bootstrap of
-    those heads. `pretrained` has no seeds, so it takes no part in a test."""
-    rows = heads[heads["selected"] & heads["seed"].notna()].set_index("head")
-    # Rounded, so that the order of a sum cannot break a tie.
-    values = scores.by_head().round(12).reindex(rows.index).dropna()
-    samples = {str(name): part for name, part in values.groupby(rows["objective"], sort=False)}
-    return samples, Bootstrap(scores, list(values.index), groups)
-
-
 def compare(
     heads: pd.DataFrame, measured: dict[str, Scores], groups: pd.Series | None = None
 ) -> pd.DataFrame:
-    """Test each ordered pair of objectives on each test measure. The tests of one measure are
-    one family for Holm's correction."""
-    rows = []
+    """Test each ordered pair of objectives on each test measure, over the first look's seeds. The
+    tests of one measure are one family for Holm's correction."""
+    # `pretrained` has no seeds, so it takes no part.
+    rows, objectives = [], under_test(heads, 1).dropna(subset="seed").set_index("head")["objective"]
     for metric, scores in measured.items():
         if not scores.measure.is_tested:
             continue
-        samples, bootstrap = selected_samples(heads, scores, groups)
+        # Rounded, so that the order of a sum cannot break a tie.
+        values = scores.by_head().round(12).reindex(objectives.index).dropna()
+        samples = {str(name): part for name, part in values.groupby(objectives, sort=False)}
+        bootstrap = Bootstrap(scores, list(values.index), groups)
         for (a, left), (b, right) in permutations(samples.items(), 2):
             low, high = bootstrap.interval(list(left.index), list(right.index))
             mean_a, mean_b = float(left.mean()), float(right.mean())

@@ -1,24 +1,18 @@
-"""The paper's three claims, judged on the records. `docs/statistics.md` gives the rules."""
+"""The paper's three claims, pair by pair, from the findings' intervals."""
 
-import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
 from svib.evaluation.attack_records import AttackRecords
-from svib.evaluation.bootstrap import Bootstrap
-from svib.evaluation.measures import ACCURACY, Threat
-from svib.evaluation.scores import Scores, average
-from svib.evaluation.significance import ALPHA, exact_p, selected_samples
+from svib.evaluation.config import PAPER_PAIRS
+from svib.evaluation.distances import MOST_AT_CAP
+from svib.evaluation.findings import Finding
+from svib.evaluation.measures import ACCURACY, Measure
+from svib.evaluation.outcomes import EQUIVALENT
 
-# "At least as robust" allows this loss of accuracy.
-TOLERANCE = 0.02
-# No loss in n examples only shows that losses are rarer than 3 in n.
-RULE_OF_THREE = 3
-# Why a part's verdict was withheld.
-UNQUALIFIED, MASKED = "no qualified setting", "a masking check failed"
+SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
+NO_GAIN = "no gain as large as the margin"
 
 
 @dataclass(frozen=True)
@@ -31,10 +25,9 @@ class Claim:
     or_equal: bool = False
 
 
-_RIVALS = (("svib", "vib"), ("svib", "vceb"))
 CLAIMS = (
-    Claim("SVIB is more accurate than VIB and VCEB", _RIVALS, about_robustness=False),
-    Claim("SVIB is at least as robust as VIB and VCEB", _RIVALS, or_equal=True),
+    Claim("SVIB is more accurate than VIB and VCEB", PAPER_PAIRS, about_robustness=False),
+    Claim("SVIB is at least as robust as VIB and VCEB", PAPER_PAIRS, or_equal=True),
     Claim(
         "VIB, VCEB and SVIB are more robust than MLE",
         (("vib", "mle"), ("vceb", "mle"), ("svib", "mle")),
@@ -43,109 +36,69 @@ CLAIMS = (
 
 
 def verdicts(
-    heads: pd.DataFrame,
-    measured: dict[str, Scores],
-    attacks: list[AttackRecords],
-    masked: Collection[str] = (),
-    groups: pd.Series | None = None,
+    findings: Sequence[Finding], measures: Sequence[Measure], attacks: list[AttackRecords]
 ) -> list[dict[str, Any]]:
-    """`masked` are the objectives that failed a masking check. `groups` are by example."""
-    found, tested = [], [scores for scores in measured.values() if scores.measure.is_tested]
-    worst = _evidence((s for s in tested if s.measure.is_worst_case), lambda t: f"worst {t.norm}")
+    """`measures` are those that have findings."""
+    nearest = [measure for measure in measures if measure.is_mean_distance]
+    strongest = nearest or [measure for measure in measures if measure.is_worst_case]
+    found = []
     for claim in CLAIMS:
-        if claim.about_robustness:
-            # The paper claims to match its rivals apart from the targeted attack.
-            claimed = [
-                a.threat for a in attacks if a.from_paper and not (claim.or_equal and a.targeted)
-            ]
-            under = (scores for scores in tested if scores.measure.threat in claimed)
-            paper = judge(claim, heads, _evidence(under, lambda t: str(t.family)), masked, groups)
-            worst_case = judge(claim, heads, worst, masked, groups)
-        else:
-            clean = {"clean accuracy": measured[ACCURACY.column]}
-            paper = worst_case = judge(claim, heads, clean, groups=groups)
-        found.append({"claim": claim.text, "paper": paper, "worst_case": worst_case})
+        # The paper claims to match its rivals apart from the targeted attack.
+        claimed = [
+            a.threat for a in attacks if a.from_paper and not (claim.or_equal and a.targeted)
+        ]
+        paper = [
+            m
+            for m in measures
+            if m.threat in claimed
+            and m.quantity == ("distance" if m.threat.targeted else "accuracy")
+        ]
+        evidence = {"paper": paper, "worst_case": strongest}
+        found.append(
+            {"claim": claim.text}
+            | {
+                name: judge(claim, findings, under if claim.about_robustness else [ACCURACY])
+                for name, under in evidence.items()
+            }
+        )
     return found
 
 
-def _evidence(measured: Iterable[Scores], name: Callable[[Threat], str]) -> dict[str, Scores]:
-    """What the attacks aim at, averaged over the budgets of the threats that have one `name`."""
-    groups: dict[str, list[Scores]] = {}
-    for scores in measured:
-        measure, threat = scores.measure, scores.measure.threat
-        if threat and measure.quantity == ("distance" if threat.targeted else "accuracy"):
-            groups.setdefault(f"{name(threat)} {measure.quantity}", []).append(scores)
-    return {
-        label: average(parts) if len(parts) > 1 else parts[0] for label, parts in groups.items()
-    }
-
-
-def judge(
-    claim: Claim,
-    heads: pd.DataFrame,
-    evidence: dict[str, Scores],
-    masked: Collection[str] = (),
-    groups: pd.Series | None = None,
-) -> dict[str, Any]:
-    """Supported if every pair is on every measure; contradicted if any one is reversed."""
-    tried = heads.groupby("objective")["setting"].nunique().to_dict()
-    unqualified = tried.keys() - set(heads["objective"][heads["qualified"]])
-    count = len(evidence) * len(claim.pairs)
+def judge(claim: Claim, findings: Sequence[Finding], measures: Sequence[Measure]) -> dict[str, Any]:
+    known = {(f["measure"], f["a"], f["b"]): f for f in findings}
     parts = []
-    for name, scores in evidence.items():
-        samples, bootstrap = selected_samples(heads, scores, groups)
+    for measure in measures:
         for a, b in claim.pairs:
-            part: dict[str, Any] = {"measure": name, "a": a, "b": b, "verdict": "inconclusive"}
-            if unqualified & {a, b}:
-                part["withheld"] = UNQUALIFIED
-            elif a in samples and b in samples:
-                # A seed's luck on validation data carries over to test data, so choosing among
-                # settings is a multiple test. Any one part can contradict, which is another.
-                factors = max(tried[a], tried[b]), max(tried[a], tried[b] * count)
-                slacks = _slacks(scores, groups) if claim.or_equal else (0.0, 0.0)
-                part |= _test(samples[a], samples[b], slacks, factors, bootstrap)
-                # Masking only flatters, so a claimant that loses in spite of it has lost.
-                doubted = {"supported": (a, b), "contradicted": (b,)}.get(part["verdict"], ())
-                if any(objective in masked for objective in doubted):
-                    part |= {"verdict": "inconclusive", "withheld": MASKED}
+            part = {"measure": measure.column, "a": a, "b": b, "verdict": INCONCLUSIVE}
+            if finding := known.get((measure.column, a, b)):
+                part |= _part(claim, finding, 1)
+            elif finding := known.get((measure.column, b, a)):
+                part |= _part(claim, finding, -1)
             parts.append(part)
-    found = {part["verdict"] for part in parts}
-    verdict = "supported" if found == {"supported"} else "inconclusive"
-    return {"verdict": "contradicted" if "contradicted" in found else verdict, "parts": parts}
+    return {"verdict": overall(parts), "parts": parts}
 
 
-def _slacks(scores: Scores, groups: pd.Series | None) -> tuple[float, float]:
-    """The loss that is allowed in supporting a claim, and in contradicting it."""
-    weights = pd.Series(scores.weights, scores.values.columns)
-    weights = weights if groups is None else weights.groupby(groups).sum()
-    examples = weights.sum() ** 2 / max(1, (weights**2).sum())
-    return TOLERANCE * bool(TOLERANCE * examples >= RULE_OF_THREE), TOLERANCE
+def overall(parts: Sequence[dict[str, Any]]) -> str:
+    """Supported if every part is. It falls with any one."""
+    order = (CONTRADICTED, NO_GAIN, INCONCLUSIVE, SUPPORTED)
+    return min((str(part["verdict"]) for part in parts), key=order.index, default=INCONCLUSIVE)
 
 
-def _test(
-    a: pd.Series,
-    b: pd.Series,
-    slacks: tuple[float, float],
-    factors: tuple[int, int],
-    bootstrap: Bootstrap,
-) -> dict[str, Any]:
-    p_for = min(1.0, factors[0] * exact_p((a + slacks[0]).round(12), b))
-    p_against = min(1.0, factors[1] * exact_p(b, (a + slacks[1]).round(12)))
-    low, high = bootstrap.interval(list(a.index), list(b.index))
-    verdict = "inconclusive"
-    if p_against < ALPHA and high < -slacks[1]:
-        verdict = "contradicted"
-    elif p_for < ALPHA and low > -slacks[0]:
-        verdict = "supported"
-    smallest_p = 1 / math.comb(len(a) + len(b), len(a))
-    return {
-        "verdict": verdict,
-        "difference": float(a.mean()) - float(b.mean()),
-        "low": low,
-        "high": high,
-        "tolerance": slacks[0],
-        "tolerance_against": slacks[1],
-        "p_for": p_for,
-        "p_against": p_against,
-        "enough_seeds": max(factors) * smallest_p < ALPHA,
-    }
+def _part(claim: Claim, finding: Finding, sign: int) -> dict[str, Any]:
+    """`sign` is -1 for a finding of the pair the other way round."""
+    low, high = sorted(sign * finding[end] for end in ("low", "high"))
+    slack = finding["margin"] * claim.or_equal
+    is_flattered = finding["flattered"][::sign]
+    is_capped = max(finding.get(f"at_cap_{side}", 0) for side in "ab") > MOST_AT_CAP
+    verdict = NO_GAIN if finding["outcome"] == EQUIVALENT else INCONCLUSIVE
+    # A search that fell short, or a low cap, flatters a side. Its loss still stands.
+    if low > -slack and not is_flattered[0] and (low > 0 or not is_capped):
+        verdict = SUPPORTED
+    elif high < -slack and not is_flattered[1]:
+        verdict = CONTRADICTED
+    elif claim.or_equal:
+        verdict = INCONCLUSIVE
+    numbers = {"difference": sign * finding["difference"], "low": low, "high": high}
+    about = {key: finding[key] for key in ("margin", "mean_b", "relative", "unit")}
+    withheld = {"withheld": finding["withheld"]} if verdict == INCONCLUSIVE else {}
+    return {"verdict": verdict, **numbers, **about, **{k: v for k, v in withheld.items() if v}}

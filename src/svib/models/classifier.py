@@ -72,7 +72,7 @@ class Classifiers:
         self.names = list(heads)
         self.feature_cache, self.stored_features = feature_cache, stored_features
         self.sampled = torch.tensor(["samples" in weights for weights in heads.values()])
-        runs = groupby(heads.values(), key=lambda head: ("mean_weight" in head, "samples" in head))
+        runs = groupby(heads.values(), key=_form)
         self._banks = [Bank.stack(list(run)).to(backbone.device) for _, run in runs]
         self._singles = [bank.single(index) for bank in self._banks for index in range(len(bank))]
         self.classes: int = self._banks[0].weights["classifier_bias"].shape[-1]
@@ -111,3 +111,8 @@ class Classifiers:
         return [
             (self._singles[h], slice(*s)) for h, s in zip(distinct.tolist(), spans, strict=True)
         ]
+
+
+def _form(head: Weights) -> dict[str, torch.Size]:
+    """What the heads of a bank have in common."""
+    return {name: v.shape for name, v in head.items() if name.endswith(("_weight", "samples"))}

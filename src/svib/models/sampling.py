@@ -29,7 +29,7 @@ def sampled_logits(bank: Bank, features: Tensor) -> Tensor:
 
 def eval_logits(bank: Bank, features: Tensor, examples: NDArray[Any]) -> Tensor:
     """Logits [heads, rows, classes]. The noise follows from each row's example id, so an input
-    gets one verdict however often it is evaluated, so more attacks are not more chances."""
+    gets one verdict however often it is evaluated, and more attacks are not more chances."""
     if not bank.samples:
         return bank.forward(features)
     noise = [stream(i, "judge").standard_normal((1, *_shape(bank)), np.float32) for i in examples]

@@ -37,7 +37,7 @@ MOST_HEADS, MOST_SEEDS = 10_000, 200
 # The names of objectives and knobs become parts of file names, and columns.
 WORD = re.compile(r"[a-z][a-z0-9_]*")
 TAKEN = re.compile(
-    r"head|objective|seeds?|setting|failed|selected|qualified|collapsed|epoch"
+    r"head|objective|seeds?|setting|failed|selected|qualified|collapsed|epoch|look"
     r"|(entropy_given|xz|zy|information)_.*"
     r"|.*_(n|clean|guessing|accuracy|retained|success|distance|queries|likelihood|error)"
 )
@@ -100,6 +100,10 @@ class GridConfig(Section):
             raise ValueError(
                 f"makes {heads:,} heads, over the limit of {MOST_HEADS:,}; list fewer values"
             )
+
+    @property
+    def objectives(self) -> list[str]:
+        return list(self._objectives)
 
     def heads(self) -> list[HeadSpec]:
         grid = self.__pydantic_extra__

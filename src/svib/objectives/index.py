@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from svib.core.formats import read_manifest
-from svib.core.paths import PRETRAINED
+from svib.core.formats import MANIFEST, read_manifest
+from svib.core.paths import PRETRAINED, Layout
 from svib.objectives.base import HeadSpec
 
 # These have a column even if no head has them.
@@ -27,15 +27,22 @@ def index_rows(
 
 
 def index_of(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
-    """A row a head, with empty cells for knobs that its objective lacks."""
+    """A row a head, with empty cells for knobs that its objective lacks. Fresh seeds have the
+    `look` at which they joined the test."""
     others = {key for row in rows for key in row} - {*BEFORE_KNOBS, *KNOBS, *AFTER_KNOBS}
-    knobs = [*KNOBS, *sorted(others)]
-    index = pd.DataFrame(rows, columns=[*BEFORE_KNOBS, *knobs, *AFTER_KNOBS])
-    return index.astype({"seed": "Int64", **dict.fromkeys(knobs, float)})
+    knobs, look = [*KNOBS, *sorted(others - {"look"})], sorted(others & {"look"})
+    index = pd.DataFrame(rows, columns=[*BEFORE_KNOBS, *knobs, *AFTER_KNOBS, *look])
+    return index.astype(dict.fromkeys(["seed", *look], "Int64") | dict.fromkeys(knobs, float))
 
 
 def read_index(folder: Path) -> pd.DataFrame:
     return index_of(read_manifest(folder)["heads"])
+
+
+def whole_index(paths: Layout) -> pd.DataFrame:
+    """The grid's heads, and then those of fresh seeds."""
+    folders = [paths.heads, *[paths.fresh] * (paths.fresh / MANIFEST).exists()]
+    return index_of([row for folder in folders for row in read_manifest(folder)["heads"]])
 
 
 def knobs_of(heads: pd.DataFrame) -> list[str]:

@@ -89,7 +89,9 @@ def _entry(name: str, data: list[str], project: Path) -> dict[str, Any]:
     entry = {
         "matrix": {"task": "${run}"},
         "cmd": f"python {SCRIPT} {name} ${{item.task}}",
-        "params": [f"tasks.${{item.task}}.{section}" for section in stage.params],
+        "params": [
+            f"tasks.${{item.task}}.{section}" for section in stage.params if _is_required(section)
+        ],
         "deps": [*inputs, *data, SCRIPT, *code_dependencies(name, project)],
         **{
             kind: [{p.as_posix(): _inline(o)} if o else p.as_posix() for p, o in paths.items()]
@@ -97,6 +99,11 @@ def _entry(name: str, data: list[str], project: Path) -> dict[str, Any]:
         },
     }
     return {key: value for key, value in entry.items() if value}
+
+
+def _is_required(section: str) -> bool:
+    """DVC refuses a param that is absent. It sees the others through the stage's record."""
+    return Task.model_fields[section].is_required()
 
 
 def _inline(options: Mapping[str, Any]) -> CommentedMap:

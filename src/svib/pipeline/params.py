@@ -9,12 +9,14 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from svib.attacks.config import Attacks, SelectConfig, check_attacks, variants
+from svib.attacks.distance.attack import Distance
 from svib.core.errors import UserError
 from svib.core.plugins import plugins_of
 from svib.core.section import DISTINCT, LISTED, NAME, NAME_RULE, BadKey, Section, choices, validated
 from svib.data.config import HUB, DataConfig
 from svib.data.locations import located
 from svib.data.sources import SOURCES, check_source
+from svib.evaluation.config import Comparisons
 from svib.models.backbones.config import IDENTITY, PIXELS, BackboneConfig
 from svib.objectives.grid import GridConfig
 from svib.pipeline.executors.config import Placement
@@ -29,6 +31,15 @@ class Task(Section):
     grid: GridConfig
     attacks: Attacks
     select: SelectConfig
+    comparisons: Comparisons = Comparisons()
+
+    @property
+    def distances(self) -> dict[str, Distance]:
+        return {name: each for name, each in self.attacks.items() if isinstance(each, Distance)}
+
+    @property
+    def has_fresh_seeds(self) -> bool:
+        return bool(self.distances) or "comparisons" in self.model_fields_set
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
@@ -42,6 +53,7 @@ class Task(Section):
         if self.select.rule not in rules:
             raise BadKey("select.rule", f"unknown rule; choose from {', '.join(rules)}")
         self._check_counts()
+        self.comparisons.check(self.grid.objectives, self.attacks)
         return self
 
     def _check_backbone(self, inputs: str) -> None:
@@ -60,6 +72,8 @@ class Task(Section):
     def _check_counts(self) -> None:
         deciding = self.select.attack(self.attacks)
         for name, attack in self.attacks.items():
+            if "examples" not in attack.model_fields_set:
+                continue
             for split in ("test", "val") if deciding in attack.variants(name) else ("test",):
                 size, count = getattr(self.data, split), attack.examples
                 if isinstance(size, int) and isinstance(count, int) and count > size:

@@ -41,6 +41,7 @@ class Row(NamedTuple):
     seconds: float = 0.0
     memory_bytes: int = 0
     disk_bytes: int = 0
+    note: str = ""
 
 
 def plan(tasks: Sequence[str]) -> tuple[list[Row], str]:
@@ -71,11 +72,11 @@ def plan(tasks: Sequence[str]) -> tuple[list[Row], str]:
 
 def _row(task: str, stage: str, work: Work, timings: Timings) -> Row:
     if not work.missing:
-        return Row(task, stage, *work[:3])
+        return Row(task, stage, *work[:3], note=work.note)
     seconds, memory, disk = work.cost(timings)
     seconds += STAGE_SECONDS * (stage != "attack")  # Its many rows share one start.
     disk *= 2 + STAGES[stage].uses_store  # In `data/`, in DVC's cache and in the store.
-    return Row(task, stage, *work[:3], seconds, peak_memory() + memory, disk)
+    return Row(task, stage, *work[:3], seconds, peak_memory() + memory, disk, work.note)
 
 
 def _changed_stages() -> set[str] | None:

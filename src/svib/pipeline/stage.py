@@ -49,10 +49,11 @@ class Job:
 @dataclass
 class Forecast:
     """What the stages' plans share. `is_current` says whether DVC would skip the stage at hand.
-    `untrained` and `records` are left by one plan for the next."""
+    The others are left by one plan for the next."""
 
     is_current: bool = False
     untrained: list[HeadSpec] = field(default_factory=list)
+    fresh: int = 0
     records: int = 0
 
 
@@ -66,12 +67,14 @@ class Cost(NamedTuple):
 
 
 class Work(NamedTuple):
-    """`cached` and `missing` count `unit`s. `cost` takes a `Timings`, and is of the missing."""
+    """`cached` and `missing` count `unit`s. `cost` takes a `Timings`, and is of the missing.
+    `note` is for the user."""
 
     unit: str
     cached: int
     missing: int
     cost: Callable[[Any], Cost]
+    note: str = ""
 
 
 @dataclass(frozen=True)

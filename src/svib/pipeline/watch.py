@@ -160,5 +160,5 @@ def _read_by(stage: str, name: str, params: dict[str, Any]) -> str:
     """As JSON, which keeps the order of keys."""
     if stage != "check":
         sections = STAGES[stage].params
-        params = {section: params["tasks"][name][section] for section in sections}
+        params = {section: params["tasks"][name].get(section) for section in sections}
     return json.dumps(params, default=str)

@@ -12,16 +12,15 @@ def curves_figure(results: Results) -> Figure:
     figure, grid = panels(len(groups))
     for ((attack, x_name, y_name, examples), points), axes in zip(groups, grid, strict=True):
         for objective, line in points.groupby("objective", sort=False):
-            x, y, spread = line["x"], line["mean"], line["std"].fillna(0)
-            draw_line(axes, x, y, look := results.looks.loc[objective])
-            axes.fill_between(x, y - spread, y + spread, color=look["colour"], alpha=0.12, lw=0)
+            draw_line(axes, x := line["x"], line["mean"], look := results.looks.loc[objective])
+            axes.fill_between(x, line["low"], line["high"], color=look["colour"], alpha=0.12, lw=0)
         whose = "" if y_name == "accuracy" else ",\nif right when clean"
         axes.set_title(f"{attack}, {examples} test examples{whose}")
         axes.set(xlabel=x_name, ylabel=y_name, ylim=(-0.02, 1.02))
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     shared_legend(figure)
     if grid:
-        title = "selected settings, mean and standard deviation over seeds. Higher is better."
+        title = "selected settings, with 95% intervals over seeds and examples. Higher is better."
     else:
         title = "no curves. List more than one epsilon for an attack."
     figure.suptitle(f"{results.task}: {title}")

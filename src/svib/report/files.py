@@ -12,10 +12,12 @@ from svib.core.records import load_images
 from svib.data.examples import Dataset
 from svib.evaluation.measures import ACCURACY, Measure, Threat
 from svib.report.accuracy import accuracy_figure
+from svib.report.answer import answer
 from svib.report.curves import curves_figure, training_figure
 from svib.report.drawing import drawing
 from svib.report.examples import images_figure, successes, texts_table
 from svib.report.fonts import lettering
+from svib.report.forest import forest_figure
 from svib.report.frontier import frontier_figure
 from svib.report.information import information_figure
 from svib.report.latents import latents_figure
@@ -28,6 +30,7 @@ from svib.report.tables import tables
 
 FORMS: dict[str, Callable[[Table], str]] = {"md": as_markdown, "tex": as_latex}
 LINKS = {
+    "findings": "The main findings, with their intervals and margins",
     "curves": "Robustness against the attack's budget",
     "sweep": "Each setting, on the measures that all of them have",
     "frontier": "Accuracy against robustness",
@@ -62,14 +65,16 @@ def write_report(task: str, paths: Layout) -> str:
     (folder / "index.html").write_bytes(page(results, dataset, numbers, figures, examples).encode())
     _write_bars(results, folder / "plots")
 
-    text = summary(results)
-    links = "\n\n".join(f"![{about}](figures/{name}.png)" for name, about in LINKS.items())
-    (folder / "summary.md").write_bytes(f"# {task}\n\n{text}\n\n{links}\n".encode())
-    return text
+    opening, rest = "\n\n".join(answer(results)), summary(results)
+    forest, *links = (f"![{about}](figures/{name}.png)" for name, about in LINKS.items())
+    parts = [f"# {task}", opening, forest, rest, *links]
+    (folder / "summary.md").write_bytes("\n\n".join(parts).encode() + b"\n")
+    return f"{opening}\n\n{rest}"
 
 
 def _figures(results: Results, paths: Layout, dataset: Dataset) -> dict[str, Figure]:
     return {
+        "findings": forest_figure(results),
         "accuracy": accuracy_figure(results),
         "curves": curves_figure(results),
         "sweep": sweep_figure(results),
@@ -112,7 +117,11 @@ def _write(table: Table, path: Path, forms: dict[str, Callable[[Table], str]]) -
 
 
 def _write_bars(results: Results, folder: Path) -> None:
-    threats = (measure.threat for measure in results.attacked if not measure.is_worst_case)
+    threats = (
+        measure.threat
+        for measure in results.attacked
+        if not (measure.is_worst_case or measure.is_mean_distance)
+    )
     first_attack = Measure(threat=next(threats, Threat("no_attack"))).column
     heads = results.heads.reindex(columns=["setting", ACCURACY.column, first_attack])
     for name, column in (("accuracy", ACCURACY.column), ("robustness", first_attack)):

@@ -27,7 +27,7 @@ PERPLEXITY, ITERATIONS = 30, 500
 def latents_figure(results: Results, folder: Path, dataset: Dataset) -> Figure:
     stored = read_manifest(folder)
     labels = dataset.splits["test"].labels[stored["rows"]]
-    heads = results.selected[results.selected["head"].isin(stored["heads"])]
+    heads = results.heads[results.heads["selected"] & results.heads["head"].isin(stored["heads"])]
     figure, grid = panels(len(heads), width=2.6, height=2.7, most=5)
     for (head, row), axes in zip(heads.groupby("head", sort=False), grid, strict=True):
         points = embed(np.load(folder / f"{head}.npy"))

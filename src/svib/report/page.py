@@ -7,7 +7,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from svib.data.examples import Dataset
+from svib.evaluation.selection import looks_of
 from svib.objectives.looks import objective_label
+from svib.report.answer import about_audit, answer
 from svib.report.markup import Table, spans
 from svib.report.results import Results
 
@@ -30,6 +32,8 @@ def page(
     templates.filters |= {"spans": spans, "objective": objective_label, "embedded": _embedded}
     return templates.get_template("page.html").render(
         results=results,
+        answer=answer(results),
+        audits=list(about_audit(results)),
         sizes={name: f"{len(part):,}" for name, part in dataset.splits.items()},
         held_out=dataset.held_out,
         notes=dataset.notes,
@@ -37,7 +41,8 @@ def page(
         classes=len(dataset.classes),
         is_features=dataset.inputs == "features",
         is_text=dataset.inputs == "text",
-        seeds=results.heads["seed"].nunique(),
+        seeds=results.heads["seed"][looks_of(results.heads) == 0].nunique(),
+        fresh=results.heads["seed"][looks_of(results.heads) > 0].nunique(),
         tables=tables,
         figures=figures,
         examples=examples,

@@ -61,4 +61,7 @@ def mean_and_deviation(values: pd.Series, sign: str = "±") -> str:
         return "-"
     if math.isinf(values.mean()):
         return "unbounded"
-    return f"{values.mean():.3f}" + (f" {sign} {values.std():.3f}" if len(values) > 1 else "")
+    size = values.mean()
+    digits = 2 - math.floor(math.log10(size)) if 0 < size < 0.02 else 3  # Such as a distance.
+    spread = f" {sign} {values.std():.{digits}f}" if len(values) > 1 else ""
+    return f"{values.mean():.{digits}f}{spread}"

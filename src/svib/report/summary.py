@@ -9,26 +9,32 @@ from svib.core.text import text_table
 from svib.evaluation.measures import Measure
 from svib.objectives.index import knobs_of
 from svib.objectives.looks import objective_label
+from svib.report.answer import about_audit
+from svib.report.finding_tables import attacks_table, findings_table, verdict_table
 from svib.report.results import Results
 from svib.report.style import about_guessing, mean_and_deviation, with_baselines
 
 
 def summary(results: Results) -> str:
-    verdict, checks = results.verdict, results.checks
-    claims = [
-        [claim["claim"], claim["paper"]["verdict"], claim["worst_case"]["verdict"]]
-        for claim in verdict["claims"]
-    ]
+    """What follows the answer."""
+    checks, attacks = results.checks, attacks_table(results)
     failed = [check for check in checks if not check["passed"]]
     notes = [
         *filter(None, [about_guessing(results.heads)]),
+        *about_audit(results),
         f"Masking checks: {len(checks) - len(failed)} of {len(checks)} passed.",
         *(f"Failed for {objective_label(c['objective'])}: {c['detail']}" for c in failed),
-        *verdict["caveats"],
+        *results.verdict["caveats"],
     ]
+    tables = [findings_table(results, results.main), verdict_table(results)]
+    tables += [attacks] * (len(attacks.header) > 2)
     return "\n\n".join(
         [
-            text_table([["claim", "paper's attacks", "worst case"], *claims]),
+            *(
+                text_table([table.header, *([*map(str, row)] for row in table.rows)])
+                for table in tables
+                if table.rows
+            ),
             "Selected settings on test data, mean +- standard deviation over seeds:",
             text_table(_results(results.selected, results.headline)),
             "\n".join(f"- {note}" for note in notes),

@@ -52,7 +52,7 @@ def sweep_figure(results: Results) -> Figure:
         count = example_count(heads, measure)
         axes.set_title(f"{measure.label}\n{count} test examples")
     figure.suptitle(
-        f"{results.task}: mean and standard deviation over seeds ({heads['seed'].nunique()}).\n"
+        f"{results.task}: mean and standard deviation over seeds.\n"
         "Higher is better."
         + (
             " Each column has its own scale."

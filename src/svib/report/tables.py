@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
 from svib.core.records import INFORMATION
 from svib.evaluation.significance import ALPHA
 from svib.objectives.looks import objective_label
+from svib.report.finding_tables import attacks_table, claims_table, findings_table, verdict_table
 from svib.report.markup import Cell, Span, Table
 from svib.report.results import Results
 from svib.report.style import (
@@ -20,13 +20,18 @@ from svib.report.style import (
 )
 
 INFORMATION_LABELS = ["I(X;Z), at most", "I(Z;Y), at least", "H(Ỹ|Y)", "H(Ỹ|Z)"]
-UNDER = {"paper": "paper's", "worst_case": "worst case"}
 
 
 def tables(results: Results) -> dict[str, Table]:
     everywhere = results.of_all(results.measures)
     found = {
-        "claims": _claims(results),
+        "findings": findings_table(results, results.main),
+        "other_findings": findings_table(
+            results, [m for m in results.measures if m not in results.main]
+        ),
+        "attacks": attacks_table(results),
+        "verdict": verdict_table(results),
+        "claims": claims_table(results),
         "selected": _selected(results),
         "significance": _significance(results),
         "settings": _by_setting(
@@ -43,34 +48,6 @@ def tables(results: Results) -> dict[str, Table]:
     }
     note = about_guessing(results.heads)
     return {name: replace(t, caption=f"{t.caption} {note}".strip()) for name, t in found.items()}
-
-
-def _claims(results: Results) -> Table:
-    rows: list[list[Cell]] = [
-        [
-            str(number),
-            label,
-            part["measure"],
-            f"{objective_label(part['a'])} over {objective_label(part['b'])}",
-            part["verdict"] + (f": {part['withheld']}" if "withheld" in part else ""),
-            *_numbers(part),
-        ]
-        for number, claim in enumerate(results.verdict["claims"], 1)
-        for under, label in UNDER.items()
-        for part in claim[under]["parts"]
-        if part.keys() & {"difference", "withheld"}
-        and (under == "paper" or claim[under] != claim["paper"])
-    ]
-    header = ["claim", "attacks", "measure", "pair", "verdict", "difference", "95% interval"]
-    caption = "The evidence for each claim. The p-values allow for the settings that were tried."
-    return Table(caption, [*header, "p for", "p against"], rows, labels=5)
-
-
-def _numbers(part: dict[str, Any]) -> list[str]:
-    if "difference" not in part:
-        return ["-"] * 4
-    p_values = (f"{part[p]:.3f}" for p in ("p_for", "p_against"))
-    return [_signed(part["difference"]), _interval(part["low"], part["high"]), *p_values]
 
 
 def _selected(results: Results) -> Table:
@@ -107,8 +84,9 @@ def _significance(results: Results) -> Table:
         for test in shown.drop_duplicates(["metric", "pair"]).sort_index().itertuples()
     ]
     caption = (
-        "Exact one-sided Wilcoxon rank-sum tests over seeds, in the direction that the data "
-        f"favours. Holm's correction covers both directions of every pair. Bold is below {ALPHA}."
+        "Exact one-sided Wilcoxon rank-sum tests over the first look's seeds, in the direction "
+        "that the data favours. Holm's correction covers both directions of every pair. Bold is "
+        f"below {ALPHA}."
     )
     header = ["measure", "test", "difference", "95% interval", "effect", "p", "p, Holm"]
     return Table(caption, header, rows, labels=2)

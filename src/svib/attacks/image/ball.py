@@ -10,8 +10,10 @@ from svib.numerics.invariance import squared_length
 
 @dataclass(frozen=True)
 class Ball:
+    """`radius` is one number, or one for each image in the form of `by_row`."""
+
     norm: str
-    radius: float
+    radius: float | Tensor
 
     def direction(self, gradient: Tensor) -> Tensor:
         """The steepest step of unit length; none where the gradient is zero or not finite."""
@@ -21,7 +23,7 @@ class Ball:
     def project(self, pixels: Tensor, clean: Tensor) -> Tensor:
         offset = pixels - clean
         if self.norm == "linf":
-            offset = offset.clamp(-self.radius, self.radius)
+            offset = offset.clamp(min=-self.radius).clamp(max=self.radius)
         else:
             offset = unit(offset) * _length(offset).clamp(max=self.radius)
         moved = clean + offset
@@ -35,7 +37,7 @@ class Ball:
     ) -> Tensor:
         """Move by `share` of the radius: one number, or one for each image."""
         length = torch.as_tensor(share * self.radius, dtype=pixels.dtype).to(pixels.device)
-        return self.project(pixels + _by_row(length, pixels) * self.direction(gradient), clean)
+        return self.project(pixels + by_row(length, pixels) * self.direction(gradient), clean)
 
     def random_start(self, clean: Tensor, seed: int, restart: int) -> Tensor:
         """The same offset for every image, so that an image's place in a batch does not matter."""
@@ -50,15 +52,15 @@ class Ball:
 def unit(images: Tensor) -> Tensor:
     tiny = torch.finfo(images.dtype).tiny
     # Scaled first, since the square of a faint gradient underflows.
-    scaled = images / _by_row(images.abs().amax(tuple(range(1, images.ndim))), images).clamp(
+    scaled = images / by_row(images.abs().amax(tuple(range(1, images.ndim))), images).clamp(
         min=tiny
     )
     return scaled / _length(scaled).clamp(min=tiny)
 
 
 def _length(images: Tensor) -> Tensor:
-    return _by_row(squared_length(images).sqrt(), images)
+    return by_row(squared_length(images).sqrt(), images)
 
 
-def _by_row(values: Tensor, images: Tensor) -> Tensor:
+def by_row(values: Tensor, images: Tensor) -> Tensor:
     return values.view(-1, *[1] * (images.ndim - 1))

@@ -11,6 +11,11 @@ def margin(logits: Tensor, labels: Tensor) -> Tensor:
     return rivals.amax(1) - true
 
 
+def lead_of(logits: Tensor, classes: Tensor, labels: Tensor) -> Tensor:
+    """Each image's lead of one class over its label."""
+    return (logits.gather(1, classes[:, None]) - logits.gather(1, labels[:, None]))[:, 0]
+
+
 def log_odds_against(logits: Tensor, labels: Tensor) -> Tensor:
     """Rises with the cross-entropy, so its gradient points the same way, but does not vanish
     when the softmax saturates."""

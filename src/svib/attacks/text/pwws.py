@@ -33,11 +33,11 @@ class Pwws(WordSearch):
 ATTACK = Pwws
 
 
-def synonym_budget() -> Budget:
+def synonym_budget(swaps: float = math.inf) -> Budget:
     def distance(clean: list[str], proposed: list[str]) -> Tensor:
         return torch.tensor(list(map(swapped_words, clean, proposed)), dtype=torch.float64)
 
-    return Budget("synonyms", distance)
+    return Budget("synonyms", distance, swaps)
 
 
 def swapped_words(clean: str, proposed: str) -> float:

@@ -43,6 +43,14 @@ class Tokenizer:
         bodies = (chain.from_iterable(map(self._sentence, _sentences(text))) for text in texts)
         return [(first, *islice(body, self.max_tokens - 2), last) for body in bodies]
 
+    def parts(self, parts: Sequence[str]) -> list[Tokens]:
+        """Of parts of a text that follow a space, without special tokens and whole."""
+        spaced = [" " + (part.lower() if self.lowers else part).rstrip(" ") for part in parts]
+        if not self.inner.is_fast:
+            return [tuple(self.inner.encode(part, add_special_tokens=False)) for part in spaced]
+        encoded = self._backend.encode_batch_fast(spaced, add_special_tokens=False)
+        return [tuple(each.ids) for each in encoded]
+
     def __reduce__(self) -> tuple[Any, ...]:
         # The cache cannot be pickled, and a classifier must survive a trip to a worker process.
         return Tokenizer, (self.inner, self.max_tokens, self.lowers)

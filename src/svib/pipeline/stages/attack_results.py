@@ -94,7 +94,10 @@ class AttackResults:
         code = code_of(self._job, attack_chunk, type(config), plugin)
         method = backbone_key(self._job, code), plugin and self._prints.plugin(plugin)
         heads = {
-            head: (self._prints.file(head_file(self._paths.heads, head)), head in request.sources)
+            head: (
+                self._prints.file(head_file(self._paths.folder_of(head), head)),
+                head in request.sources,
+            )
             for head in request.heads
         }
         for start in range(0, len(rows), size):
@@ -126,7 +129,7 @@ class AttackResults:
         for part, items in zip(parts, wanted, strict=True):
             if items := {k: item for k, item in items.items() if k in missing}:
                 heads = list(dict.fromkeys(item.head for item in items.values()))
-                largest = max(head_file(self._paths.heads, h).stat().st_size for h in heads)
+                largest = max(head_file(self._paths.folder_of(h), h).stat().st_size for h in heads)
                 # Heads share passes, so they are only parted where workers would stand idle.
                 count = min(
                     math.ceil(len(heads) / math.ceil(self._runner.workers / busy)),

@@ -61,7 +61,7 @@ def attack_chunk(chunk: Chunk, context: WorkContext, wanted: dict[str, Direct]) 
     # averaging over their draws would round the others' logits.
     groups: dict[tuple[tuple[int, ...], bool], dict[str, Weights]] = {}
     for head, entries in lacking.items():
-        weights = load_head(chunk.paths.heads, head)
+        weights = load_head(chunk.paths.folder_of(head), head)
         groups.setdefault((tuple(entries), "samples" in weights), {})[head] = weights
     for (variants, _), heads in groups.items():
         keys = {
@@ -98,6 +98,6 @@ def transfer_chunk(chunk: Chunk, context: WorkContext, wanted: dict[str, Transfe
 
     sources = {entry: read(entry) for entry in set().union(*(w.sources for w in wanted.values()))}
     for entry, item in wanted.items():
-        head = Bank.stack([load_head(chunk.paths.heads, item.head)]).to(device)
+        head = Bank.stack([load_head(chunk.paths.folder_of(item.head), item.head)]).to(device)
         proposals = [sources[source] for source in item.sources]
         yield entry, pack(transfer(head, read(item.direct), proposals, examples))

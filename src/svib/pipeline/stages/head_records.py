@@ -27,7 +27,7 @@ from svib.training.predictions import COLUMNS, predict
 LATENT_EXAMPLES, LATENT_CLASSES = 500, 10
 
 
-def record_predictions(job: Job, heads: dict[str, bool]) -> None:
+def predictions_of(job: Job, heads: dict[str, bool]) -> Iterator[pd.DataFrame]:
     """On clean examples. `heads` says of each whether it sampled its latent in training."""
     runner, paths = job.runner, job.paths
     prints, splits = runner.fingerprints, _scored(dataset_of(job))
@@ -40,24 +40,20 @@ def record_predictions(job: Job, heads: dict[str, bool]) -> None:
     ]
     shared = prints.code(_compute).digest, data
     keys = {
-        head: key("predictions", shared, prints.file(head_file(paths.heads, head)), noisy)
+        head: key("predictions", shared, prints.file(head_file(paths.folder_of(head), head)), noisy)
         for head, noisy in heads.items()
     }
     missing = runner.missing("predictions", {k: (head, heads[head]) for head, k in keys.items()})
     parts = split(missing, math.ceil(len(missing) / runner.workers))
     runner.run(Unit("predict", partial(_compute, paths), part) for part in parts)
-
-    def tables() -> Iterator[pd.DataFrame]:
-        for head, entry in keys.items():
-            stored = unpack(runner.store.read(entry))
-            yield pd.concat(
-                pd.DataFrame(section(name, stored), columns=COLUMNS).assign(
-                    head=head, split=name, example=splits[name].ids, label=splits[name].labels
-                )
-                for name in splits
+    for head, entry in keys.items():
+        stored = unpack(runner.store.read(entry))
+        yield pd.concat(
+            pd.DataFrame(section(name, stored), columns=COLUMNS).assign(
+                head=head, split=name, example=splits[name].ids, label=splits[name].labels
             )
-
-    write_records(paths.predictions, tables())
+            for name in splits
+        )
 
 
 def _scored(dataset: Dataset) -> dict[str, Examples]:
@@ -68,7 +64,7 @@ def _compute(paths: Layout, context: WorkContext, heads: dict[str, tuple[str, bo
     device, splits = open_device(context.device), _scored(context.once(Dataset.load, paths.splits))
     features = {name: load_features(paths.features, name, device) for name in splits}
     for entry, (head, noisy) in heads.items():
-        weights = load_head(paths.heads, head)
+        weights = load_head(paths.folder_of(head), head)
         columns: Arrays = {}
         for name in splits:
             columns |= prefixed(name, predict(weights, splits[name], features[name], noisy))

@@ -12,7 +12,11 @@ lazy from svib.models.backbones.stored import WEIGHTS, stored_config
 # Each is opened for its own kind of input alone.
 FAMILIES = {
     "image": ("svib.models.backbones.image",),
-    "text": ("svib.models.backbones.text", "svib.models.backbones.sentences"),
+    "text": (
+        "svib.models.backbones.text",
+        "svib.models.backbones.sentences",
+        "svib.attacks.distance.fewest_changes",
+    ),
 }
 
 

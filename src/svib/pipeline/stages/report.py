@@ -8,7 +8,16 @@ from svib.pipeline.stage import TASK, Cost, Forecast, Job, Stage, Work, cached, 
 from svib.pipeline.stages import compare
 lazy from svib.report.files import write_report
 
-FIGURES = ("accuracy", "curves", "frontier", "information", "latents", "sweep", "training")
+FIGURES = (
+    "accuracy",
+    "curves",
+    "findings",
+    "frontier",
+    "information",
+    "latents",
+    "sweep",
+    "training",
+)
 DRAWING_SECONDS = 8
 BARS = {"accuracy": "clean test accuracy", "robustness": "test accuracy under the first attack"}
 
