@@ -11,11 +11,13 @@ from svib.core.paths import project_folder
 from svib.core.records import KEPT
 from svib.core.section import choices
 from svib.core.text import text_table
+from svib.evaluation.changes import SEEDS_ALONE
 from svib.evaluation.measures import CLEAN, Measure
-from svib.evaluation.revisions import compare_runs
+from svib.evaluation.outcomes import BETTER, WORSE
+from svib.evaluation.revisions import Records, compare_runs
 from svib.evaluation.significance import ALPHA
-from svib.evaluation.trials import Run, needs_trials, trials
-from svib.report.style import about_guessing
+from svib.evaluation.trials import Run, needs_trials, other_caps, trials
+from svib.report.style import about_guessing, digits_for
 
 FINETUNING = "finetune"
 
@@ -29,10 +31,7 @@ def run(a: str, b: str, task: str | None, everything: bool, json: bool) -> None:
     if task and task not in tasks:
         raise UserError(f"{a} and {b} do not both have the task {task}; {choices(task, tasks)}")
     sides = {name: _sides(before[name], after[name]) for name in ([task] if task else tasks)}
-    tables = {
-        name: compare_runs(first, second, before[name][0].measures).assign(seeds_of=unit)
-        for name, (unit, first, second) in sides.items()
-    }
+    tables = {name: _table(before[name], after[name], *sides[name]) for name in sides}
     if json:
         rows = pd.concat(tables, names=["task"]).reset_index("task")
         print(rows.to_json(orient="records", indent=1))
@@ -45,6 +44,18 @@ def run(a: str, b: str, task: str | None, everything: bool, json: bool) -> None:
             print(f"- {guessing}")
         if sides[name][0] == FINETUNING:
             print(_about_trials(table))
+        if capped := other_caps([*before[name], *after[name]]):
+            print(
+                f"- Not compared, since the caps differ: {', '.join(capped)}. Give both one `cap`."
+            )
+
+
+def _table(a: list[Run], b: list[Run], unit: str, *sides: pd.DataFrame) -> pd.DataFrame:
+    measures = [measure for measure in a[0].measures if measure.column not in other_caps(a + b)]
+    # Other data has other examples, whatever their ids.
+    is_paired = unit != FINETUNING and a[0].data == b[0].data
+    records = [runs[0].records() if is_paired else Records() for runs in (a, b)]
+    return compare_runs(sides[0], sides[1], measures, records, b[0].margins).assign(seeds_of=unit)
 
 
 def _sides(a: list[Run], b: list[Run]) -> tuple[str, pd.DataFrame, pd.DataFrame]:
@@ -73,9 +84,9 @@ def describe(
     measures: Sequence[list[Measure]],
     everything: bool,
 ) -> str:
-    notable = (table["verdict"] == "beyond seed noise") | table["metric"].isin(
-        [m.column for m in CLEAN]
-    )
+    main = [m.column for m in measures[0] if m in CLEAN or m.is_mean_distance]
+    notable = (table["verdict"] == "beyond seed noise") | table["metric"].isin(main)
+    notable |= table["outcome"].isin([BETTER, WORSE])
     rows = [
         [
             *(
@@ -84,14 +95,29 @@ def describe(
                 _spread(row.mean_a, row.std_a),
                 _spread(row.mean_b, row.std_b),
             ),
-            *(f"{row.difference:+.3f}", row.better, f"{row.p_holm:.3f}", row.verdict),
+            *(
+                f"{row.difference:+.{digits_for(row.mean_a)}f}",
+                row.better,
+                f"{row.p_holm:.3f}",
+                row.verdict,
+                row.outcome,
+            ),
         ]
         for row in table[notable | everything].itertuples()
     ]
-    header = ["measure", "objective", "A", "B", "B - A", "better", "p_holm", "verdict"]
+    header = ["measure", "objective", "A", "B", "B - A", "better", "p_holm", "verdict", "outcome"]
     counts = table["verdict"].value_counts(sort=False)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
     notes = [f"{table['metric'].nunique()} measures, each tested at {ALPHA}: {tally}."]
+    alone = table["metric"][table["interval_over"] == SEEDS_ALONE].unique()
+    notes.append("The outcome is of B against A, from a paired 95% interval and the margin.")
+    if len(alone) == table["metric"].nunique():
+        notes.append(
+            "It uses the seeds alone, and leaves out the examples' noise. That needs one data set, "
+            "one fine-tuning and both sides' records in DVC's cache; `dvc fetch` brings those."
+        )
+    elif len(alone):
+        notes.append(f"It uses the seeds alone for {', '.join(alone)}.")
     moved = table[table["setting_a"] != table["setting_b"]].drop_duplicates("objective")
     notes += [f"A selects {row.setting_a}, and B {row.setting_b}." for row in moved.itertuples()]
     # A targeted attack's measures count only the examples that a head had right.
@@ -112,4 +138,5 @@ def describe(
 
 
 def _spread(mean: float, deviation: float) -> str:
-    return f"{mean:.3f}" + ("" if pd.isna(deviation) else f" +- {deviation:.3f}")
+    digits = digits_for(mean)
+    return f"{mean:.{digits}f}" + ("" if pd.isna(deviation) else f" +- {deviation:.{digits}f}")

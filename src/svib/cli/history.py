@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 from io import BytesIO
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pandas as pd
@@ -13,8 +14,12 @@ from dvc.scm import resolve_rev
 from ruamel.yaml import YAML
 
 from svib.core.errors import UserError, first_line
-from svib.core.paths import project_folder
-from svib.evaluation.measures import from_old_columns, from_rows
+from svib.core.formats import read_records
+from svib.core.paths import Layout, project_folder
+from svib.core.records import groups_in
+from svib.evaluation.measures import Margin, from_old_columns, from_rows
+from svib.evaluation.revisions import Records
+from svib.evaluation.scores import scores_of
 from svib.evaluation.trials import Run, distinct
 
 CURE = "name a commit, an experiment from `dvc exp list -A`, or workspace"
@@ -73,9 +78,45 @@ def _read_runs(repo: Any, name: str, revision: str) -> dict[str, Run]:
                 content(root / "reports" / task / "measures.json"),
             )
             measures = from_rows(json.loads(rows)) if rows else from_old_columns(table)
-            runs[task] = Run(name, table, *made, [m for m in measures if m.is_reported])
+            reported = [measure for measure in measures if measure.is_reported]
+            margins = _margins(content(root / "reports" / task / "findings.json"))
+            records = partial(_records, Path(repo.cache.local.path), stages, task)
+            runs[task] = Run(name, table, *made, reported, margins, records)
     if not runs:
         raise UserError(
             f"{name} holds no results; run `dvc repro`, `git add --all` and `git commit`"
         )
     return runs
+
+
+def _margins(findings: bytes | None) -> dict[str, Margin]:
+    return {
+        f["measure"]: Margin(
+            f["margin"] / (abs(f["mean_b"]) if f["relative"] else 1), f["relative"]
+        )
+        for f in json.loads(findings or b"[]")
+        if f["margin"]
+    }
+
+
+def _records(cache: Path, stages: dict[str, Any], task: str) -> Records:
+    """From DVC's cache, by the digests in the revision's lock. Nothing is fetched."""
+    paths = Layout(task)
+    digests = {o["path"]: o["md5"] for stage in stages.values() for o in stage.get("outs", ())}
+
+    def cached(digest: str) -> Path:
+        return cache / digest[:2] / digest[2:]
+
+    def inside(folder: Path) -> dict[str, Path]:
+        digest = digests.get(folder.as_posix())
+        listed = json.loads(cached(digest).read_bytes()) if digest else []
+        return {file["relpath"]: cached(file["md5"]) for file in listed}
+
+    try:
+        clean = [cached(digests[paths.predictions.as_posix()])]
+        clean += filter(None, [inside(paths.fresh).get(paths.fresh_predictions.name)])
+        predictions = pd.concat(map(read_records, clean), ignore_index=True)
+        attacks = read_records(inside(paths.attacks)["records.parquet"], without=["text"])
+        return Records(scores_of(predictions, attacks), groups_in(inside(paths.splits)))
+    except KeyError, FileNotFoundError, UserError:
+        return Records()

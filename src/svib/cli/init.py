@@ -11,7 +11,7 @@ from svib.core.errors import UserError
 from svib.core.paths import Layout
 from svib.data.config import HUB
 from svib.pipeline.params import load_params, parse_params
-from svib.pipeline.scaffold.template import project_files, runnable_params
+from svib.pipeline.scaffold.template import default_params, project_files
 lazy from svib.data.readers.hub import pinned_revision
 lazy from svib.numerics.devices import resolve_device
 lazy from svib.pipeline.scaffold.model import fitted
@@ -36,7 +36,7 @@ def run(folder: Path, data: str | None, model: str | None, allow_bin: bool, **op
         params, files = load_params(folder / PARAMS), {}
     else:
         text = (
-            _default_study()
+            default_params()
             if data is None
             else _params_for(folder, data, model, allow_bin, options)
         )
@@ -51,13 +51,6 @@ def run(folder: Path, data: str | None, model: str | None, allow_bin: bool, **op
     move = "" if here else f"cd {shlex.quote(str(folder))} && "
     print(f"\nWrote {len(written)} files. The settings are in {folder / PARAMS}. Next:\n")
     print(f"    {move}dvc repro")
-
-
-def _default_study() -> str:
-    text, absent = runnable_params()
-    for name in absent:
-        print(f"Left out the attack {name}, whose library is missing; see `svib docs attacks`.")
-    return text
 
 
 def _params_for(
@@ -84,9 +77,14 @@ def _params_for(
     # DVC clears a stage's outputs, so they must not lie among the user's files.
     while any(path.exists() for path in (root / "data" / name, Layout(name, root).reports)):
         name += "_study"
-    attacks = " and ".join(f"{kind} on {a['examples']}" for kind, a in task["attacks"].items())
+    nearest, *others = task["attacks"].items()
+    attacks = " and ".join(f"{kind} on {keys['examples']}" for kind, keys in others)
     print(f"\nThe task is named {name}, and its backbone is {found.backbone['model']}.")
-    print(*filter(None, [found.remark]), f"It attacks with {attacks} test examples.")
+    print(
+        *filter(None, [found.remark]),
+        f"It searches for the nearest mistake on {nearest[1]['examples']} test examples for each "
+        f"of up to {task['comparisons']['seeds']} seeds, and attacks with {attacks}.",
+    )
     if "text_pair" in columns:
         print(f"Of each pair it changes {columns['text_pair']!r}; `side: first` changes the other.")
     if "text" in reading.config.source and "pwws" not in task["attacks"]:

@@ -64,7 +64,7 @@ def parser() -> ArgumentParser:
     plan.add_argument("--json", action="store_true", help="print the rows as JSON")
 
     compare = command(
-        "compare", "say whether two commits or experiments differ by more than seed noise"
+        "compare", "say whether a commit or experiment is better than another, or equivalent"
     )
     compare.add_argument(
         "a",

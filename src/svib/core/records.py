@@ -1,6 +1,6 @@
 """Per-example records on disk, with the adversarial images that were kept."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,11 @@ def load_images(folder: Path) -> NDArray[Any]:
 
 def load_groups(splits: Path) -> pd.Series | None:
     """The group of each tested example, by id. None if the data has no groups."""
-    files = (splits / f"{name}.parquet" for name in ("test", "shifted"))
-    tables = [read_records(file, without=["text", "text_pair"]) for file in files if file.exists()]
+    return groups_in({file.name: file for file in splits.iterdir()})
+
+
+def groups_in(files: Mapping[str, Path]) -> pd.Series | None:
+    """From the files of the splits, by name."""
+    names = (name for name in ("test.parquet", "shifted.parquet") if name in files)
+    tables = [read_records(files[name], without=["text", "text_pair"]) for name in names]
     return pd.concat(tables).set_index("example")["group"] if "group" in tables[0] else None

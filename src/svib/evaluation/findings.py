@@ -29,7 +29,7 @@ from svib.evaluation.outcomes import (
     Interval,
     Paired,
     Rule,
-    latest_decided,
+    interval,
     side_of_zero,
 )
 from svib.evaluation.scores import Scores, head_table, scores_of
@@ -141,34 +141,34 @@ class Study:
             sides, rule = tuple(map(side_of, cells)), replace(rule, shift=audit_shift(*cells))
             values = pd.concat(cells)["shared"].unstack()
             paired = self._paired(replace(scores, values=values), heads)
-            found = latest_decided(paired, rule, lambda each: _judged(each, sides, ())[0])
+            found = interval(paired, rule)
             about |= _about_search(measure, found, sides)
         else:
-            found = latest_decided(self._paired(scores, heads), rule)
+            found = interval(self._paired(scores, heads), rule)
         is_checked = measure.threat and not measure.is_mean_distance
         masked = [name in self.masked for name in (a, b)] if is_checked else []
         outcome, withheld = _judged(found, sides, masked)
         about["flattered"] = masked or [bool(side.doubt) for side in sides] or [False, False]
-        difference, used = found.estimate.mean, heads[heads["look"] <= found.look]
+        difference = found.estimate.mean
         numbers = difference, *found.ends, found.margin, found.mean_b + difference, found.mean_b
-        examples = scores.values.loc[used["a"]].count().astype(bool).sum()
+        examples = scores.values.loc[heads["a"]].count().astype(bool).sum()
         if outcome == UNDECIDED:
             about["needs"] = needs(found, withheld, self._size(scores, int(examples)))
         return (
             finding
             | {"outcome": outcome, **dict(zip(NUMBERS, (*numbers, found.p), strict=True))}
-            | {"seeds": len(used), "examples": int(examples), "fresh": self._is_fresh}
+            | {"seeds": len(heads), "examples": int(examples), "fresh": self._is_fresh}
             | about
             | {"withheld": withheld}
         )
 
     def _heads(self, measure: Measure, a: str, b: str) -> pd.DataFrame:
-        """By seed, the head of each side and its look."""
+        """By seed, the head of each side."""
         rows = under_test(self.heads, math.inf if self._grows(measure) else 1)
         known = self.measured[measure.column].values.dropna(how="all").index
-        rows = rows.assign(look=looks_of(rows))[rows["head"].isin(known)].set_index("seed")
+        rows = rows[rows["head"].isin(known)].set_index("seed")
         left, right = (rows[rows["objective"] == name] for name in (a, b))
-        return pd.DataFrame({"a": left["head"], "b": right["head"], "look": left["look"]}).dropna()
+        return pd.DataFrame({"a": left["head"], "b": right["head"]}).dropna()
 
     def _grows(self, measure: Measure) -> bool:
         is_mean = QUANTITIES[measure.quantity].statistic is mean
@@ -184,7 +184,7 @@ class Study:
     def _paired(self, scores: Scores, heads: pd.DataFrame) -> Paired:
         a, b = (scores.values.loc[heads[side]].to_numpy() for side in "ab")
         groups = None if self.groups is None else self.groups[scores.values.columns].to_numpy()
-        return Paired(a, b, heads["look"].to_numpy(int), scores.classes, groups)
+        return Paired(a, b, scores.classes, groups)
 
     def _resampled(self, scores: Scores, heads: pd.DataFrame, rule: Rule) -> Interval:
         """For a measure that is no mean: a t interval with the paired bootstrap's deviation."""
@@ -200,7 +200,7 @@ class Study:
             freedom = (min(len(a), count) - 1) * math.isfinite(spread)
             middle = float((a - b).mean())
         found = Estimate(middle, by_seed, spread - by_seed, 0, freedom, len(a), count, 0)
-        return Interval(rule, found, float(b.mean()), int(heads["look"].max()))
+        return Interval(rule, found, float(b.mean()))
 
     @cached_property
     def _distances(self) -> dict[Measure, Distances]:

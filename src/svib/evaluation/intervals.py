@@ -38,8 +38,9 @@ class Estimate(NamedTuple):
 
     def exact_bound(self, level: float, share: float = 0) -> float:
         """How far a share may lie above the `share` that was seen (Clopper and Pearson)."""
-        if (seen := min(share, 0.5) * self.examples) >= self.examples:
-            return 1.0
+        if math.isinf(self.examples):
+            return 0.0
+        seen = min(share, 0.5) * self.examples
         upper = special.betaincinv(seen + 1, self.examples - seen, 1 - level / 2)
         return float(upper - seen / self.examples)
 

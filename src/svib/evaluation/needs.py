@@ -14,7 +14,7 @@ from svib.objectives.grid import MOST_SEEDS
 ENOUGH_SEEDS = 5
 # Deviations of a difference by seed, by example and residual, as on `digits`. Those of a distance
 # are shares of its mean.
-USUAL_ACCURACY, USUAL_DISTANCE = (0.003, 0.08, 0.2), (0.035, 0.17, 0.25)
+USUAL_ACCURACY, USUAL_DISTANCE = (0.01, 0.07, 0.2), (0.035, 0.17, 0.25)
 
 
 class Size(NamedTuple):
@@ -62,7 +62,7 @@ def usual_examples(rule: Rule, seeds: int) -> int:
     found = Estimate(
         rule.margin.size / 4, *parts, seeds - 1, seeds, 100, by_example + residual / seeds
     )
-    times = Interval(rule, found, 1, 0).growth(lambda times: (1, times))
+    times = Interval(rule, found, 1).growth(lambda times: (1, times))
     return _round_up(100 * min(times, MOST_GROWTH))
 
 
@@ -72,7 +72,7 @@ def usual_seeds(rule: Rule, each: int) -> int:
     found = Estimate(
         rule.margin.size / 4, (by_seed + sum(others) / each) / 2, 0, 0, 1, 2, 2 * each, 0
     )
-    times = Interval(rule, found, 1, 0).growth(lambda times: (times, times))
+    times = Interval(rule, found, 1).growth(lambda times: (times, times))
     return math.ceil(2 * min(times, MOST_GROWTH))
 
 

@@ -5,8 +5,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,25 +38,17 @@ def side_of_zero(low: float, high: float, higher_is_better: bool = True) -> str:
 
 @dataclass(frozen=True)
 class Paired:
-    """Both sides as [seeds, examples], missing where a seed lacks an example. `looks` is by seed.
-    With `labels`, by example, each class weighs the same."""
+    """Both sides as [seeds, examples], missing where a seed lacks an example. With `labels`, by
+    example, each class weighs the same."""
 
     a: NDArray[Any]
     b: NDArray[Any]
-    looks: NDArray[Any]
     labels: NDArray[Any] | None = None
     groups: NDArray[Any] | None = None
-
-    def until(self, look: int) -> Self:
-        rows = (self.looks <= look) & ~np.isnan(self.a - self.b).all(1)
-        return replace(self, a=self.a[rows], b=self.b[rows], looks=self.looks[rows])
 
     @property
     def weights(self) -> NDArray[Any]:
         return cell_weights(~np.isnan(self.a - self.b), self.labels)
-
-    def mean(self, values: NDArray[Any]) -> float:
-        return float(np.nansum(values * self.weights) / len(values))
 
 
 @dataclass(frozen=True)
@@ -75,12 +67,11 @@ class Rule:
 
 
 class Interval(NamedTuple):
-    """Of `a - b`, at one look."""
+    """Of `a - b`."""
 
     rule: Rule
     estimate: Estimate
     mean_b: float
-    look: int
 
     @property
     def margin(self) -> float:
@@ -129,22 +120,6 @@ class Interval(NamedTuple):
         return float(optimize.brentq(excess, 1, MOST_GROWTH, rtol=1e-3))
 
 
-def interval(paired: Paired, rule: Rule, look: int) -> Interval:
-    paired = paired.until(look)
+def interval(paired: Paired, rule: Rule) -> Interval:
     found = estimate(paired.a - paired.b, paired.weights, paired.groups)
-    return Interval(rule, found, paired.mean(paired.b), look)
-
-
-def latest_decided(
-    paired: Paired, rule: Rule, outcome: Callable[[Interval], str] = lambda found: found.outcome
-) -> Interval:
-    """Or else the last. The intervals of all looks hold together, so any one may be reported, and
-    a finding stays decided while the run goes on for others."""
-    last = None
-    for look in sorted(set(paired.looks.tolist()), reverse=True):
-        found = interval(paired, rule, look)
-        if outcome(found) != UNDECIDED:
-            return found
-        last = last or found
-    assert last
-    return last
+    return Interval(rule, found, float(np.nansum(paired.b * paired.weights) / len(paired.b)))

@@ -4,14 +4,17 @@ The heads on one backbone share its luck, so their seeds say nothing of how much
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from svib.core.errors import UserError
 from svib.core.records import KEPT
-from svib.evaluation.measures import Measure
+from svib.evaluation.measures import Margin, Measure
+from svib.evaluation.revisions import Records
+from svib.evaluation.selection import under_test
 
 
 class Run(NamedTuple):
@@ -23,6 +26,9 @@ class Run(NamedTuple):
     backbone: dict[str, Any]
     data: dict[str, Any]
     measures: list[Measure]
+    # Those of its findings, by column, and its records, which are read on demand.
+    margins: Mapping[str, Margin] = MappingProxyType({})
+    records: Callable[[], Records] = Records
 
     @property
     def tuning(self) -> dict[str, Any] | None:
@@ -54,6 +60,14 @@ def distinct(runs: Sequence[Run]) -> list[Run]:
     return kept
 
 
+def other_caps(runs: Sequence[Run]) -> list[str]:
+    """The mean distances that the runs did not all search in one norm, up to one cap."""
+    threats: dict[str, set[Any]] = {}
+    for measure in (m for run in runs for m in run.measures if m.is_mean_distance):
+        threats.setdefault(measure.column, set()).add(measure.threat)
+    return [column for column, found in threats.items() if len(found) > 1]
+
+
 def needs_trials(a: Sequence[Run], b: Sequence[Run]) -> bool:
     """Whether the two sides differ by more than the heads on one backbone."""
     if len(a) > 1 or len(b) > 1:
@@ -73,7 +87,7 @@ def trials(runs: Sequence[Run]) -> pd.DataFrame:
     measures, counts = [m.column for m in shared], list({m.count_column: m for m in shared})
     measures += [KEPT] * all(KEPT in run.heads for run in runs)
     means = pd.concat(
-        run.heads[run.heads["selected"]]
+        under_test(run.heads)
         .groupby("objective", sort=False)[measures + counts]
         .mean()
         .assign(seed=run.seed)

@@ -61,7 +61,11 @@ def mean_and_deviation(values: pd.Series, sign: str = "±") -> str:
         return "-"
     if math.isinf(values.mean()):
         return "unbounded"
-    size = values.mean()
-    digits = 2 - math.floor(math.log10(size)) if 0 < size < 0.02 else 3  # Such as a distance.
+    digits = digits_for(values.mean())
     spread = f" {sign} {values.std():.{digits}f}" if len(values) > 1 else ""
     return f"{values.mean():.{digits}f}{spread}"
+
+
+def digits_for(value: float) -> int:
+    """Decimals. A small value, such as a distance, keeps three digits."""
+    return 2 - math.floor(math.log10(value)) if 1e-9 < value < 0.02 else 3

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# One example in so many is audited, and at least one of each seed.
-AUDITED = 10
+# One example in so many is audited, and at least one of each of the first seeds.
+AUDITED, FIRST_SEEDS = 10, 2
 
 
 def dealt_rows(labels: NDArray[Any], place: int, count: int | str) -> NDArray[Any]:
@@ -27,7 +27,9 @@ def dealt_rows(labels: NDArray[Any], place: int, count: int | str) -> NDArray[An
 
 
 def audited_rows(rows: NDArray[Any], place: int) -> NDArray[Any]:
-    """One at random from each run of `AUDITED`."""
+    """One at random from each run of `AUDITED`. Seeds with fewer rows take turns."""
+    if place >= FIRST_SEEDS and place * len(rows) % AUDITED >= len(rows):
+        return rows[:0]
     shares = np.random.default_rng(place).random(math.ceil(len(rows) / AUDITED))
     runs = np.split(rows, range(AUDITED, len(rows), AUDITED))
     return np.array([run[int(share * len(run))] for run, share in zip(runs, shares, strict=True)])

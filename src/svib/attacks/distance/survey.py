@@ -16,8 +16,9 @@ from svib.attacks.records import COLUMNS, described
 from svib.attacks.results import Result
 from svib.data.examples import Examples
 
-# The cap is this quantile of MLE's distances on validation data, of so many examples at least.
-CAP_QUANTILE, FEWEST_FOR_CAP = 0.8, 20
+# The cap is this quantile of MLE's distances on validation data. A cap that comes out low by chance
+# withholds findings, so it takes several times the usual examples, and never few.
+CAP_QUANTILE, TIMES_FOR_CAP, FEWEST_FOR_CAP = 0.8, 3, 20
 
 Compute = Callable[[str, Distance, str, Sequence[Wanted]], list[Result]]
 """From a label, the attack and the name of a split."""
@@ -49,8 +50,9 @@ class Survey:
         return replace(self, attack=self.attack.model_copy(update={"cap": cap or 1.0}))
 
     def examples_for_cap(self, heads: int) -> int | str:
-        count = self.attack.examples
-        return max(count, math.ceil(FEWEST_FOR_CAP / heads)) if isinstance(count, int) else count
+        if not isinstance(count := self.attack.examples, int):
+            return count
+        return max(TIMES_FOR_CAP * count, math.ceil(FEWEST_FOR_CAP / heads))
 
     def on_validation(self, heads: pd.DataFrame) -> pd.DataFrame:
         wanted = self.wanted(heads, "val")

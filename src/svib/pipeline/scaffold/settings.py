@@ -1,4 +1,4 @@
-"""A task that suits the user's data, with attacks sized for a first run of minutes."""
+"""A task that suits the user's data, with a budget for a first run of a quarter of an hour."""
 
 import math
 import re
@@ -9,26 +9,33 @@ from typing import Any
 import numpy as np
 from ruamel.yaml import YAML
 
+from svib.attacks.distance.attack import Distance
+from svib.attacks.distance.dealing import AUDITED
+from svib.attacks.distance.fewest_changes import USUAL_TOKENS
+from svib.attacks.distance.survey import FEWEST_FOR_CAP
 from svib.attacks.text.pwws import Pwws
 from svib.data.examples import Examples
 from svib.data.pairs import side_of
 from svib.evaluation.attack_records import LEAST_CHANGEABLE
+from svib.evaluation.config import FEWEST_AT_A_LOOK, Comparisons
+from svib.objectives.grid import GridConfig
 from svib.pipeline.scaffold.model import Fitted
 from svib.pipeline.scaffold.template import default_params
 
-# Floating-point operations for all attacks together.
-BUDGET = {"cpu": 1.5e13, "cuda": 2e15}
+# Floating-point operations for the search for the nearest mistakes, and for the paper's attacks.
+SEARCH_BUDGET, PAPER_BUDGET = {"cpu": 5e13, "cuda": 4e15}, {"cpu": 4e12, "cuda": 5e14}
 # What a pass costs beside its arithmetic, as operations.
 OVERHEAD = {"cpu": 2e7, "cuda": 2e9}
-FEWEST, MOST = 10, 500
-# With fewer validation examples, an attack would select settings by chance.
-FEWEST_TO_SELECT = 50
-ALL_HEADS, SELECTED_HEADS = 50, 20
+FEWEST, MOST = 4, 200
+# With fewer searched examples, selection takes fewer seeds, and a text fewer candidates.
+TIGHT, TIGHT_SEEDS, TIGHT_CANDIDATES = 100, [0, 1], 12
+# A seed gets more examples only once there can be so many seeds.
+SEEDS_FIRST = 16
 TRAINING_STEPS = 1000
 SMALL_SIDE = 64
 HEADER = """\
 # `svib docs params` describes every key, and `svib plan` says what a run would cost.
-# The attacks are sized for a first run. Raise their `examples` before you quote a number.
+# The budget of seeds suits a first run. An undecided finding says which key to raise.
 """
 
 
@@ -46,14 +53,20 @@ def task_for(
     count = len(splits["train"])
     batch = 32 if count < 2000 else 64 if count < 100_000 else 256
     epochs = int(np.clip(math.ceil(TRAINING_STEPS / math.ceil(count / batch)), 5, 100))
-    latent = 64 if classes <= 50 else 256
+    latent, test = 64 if classes <= 50 else 256, splits["test"]
+    grid, nearest, seeds = _search(splits, model, device)
+    attacks = {"nearest": nearest, **_papers_attacks(splits, model, device, seeds)}
+    shared: dict[str, Any] = {"side": "second"} if test.is_paired else {}
+    shared |= {"unit": "std"} if model.backbone.get("standardise") else {}
     return {
         "data": data | model.data,
         "backbone": model.backbone,
         "head": {"hidden": [2 * latent], "latent": latent, "variance": "unit"},
         "train": {"epochs": epochs, "batch_size": batch, "lr": 1e-3},
-        "grid": _defaults()["tasks"]["digits"]["grid"],
-        **_attacks(splits, model, device),
+        "grid": grid,
+        "attacks": {name: keys | shared for name, keys in attacks.items()},
+        "select": {"rule": "first_attack"},
+        "comparisons": {"seeds": seeds},
     }
 
 
@@ -80,41 +93,59 @@ def _defaults() -> dict[str, Any]:
     return dict(YAML(typ="safe").load(default_params()))
 
 
-def _attacks(splits: dict[str, Examples], model: Fitted, device: str) -> dict[str, Any]:
-    """The first attack selects the settings if it can afford every head. Passes are rough counts
-    for one example: those that heads share, and those of each head."""
-    test = splits["test"]
+def _search(
+    splits: dict[str, Examples], model: Fitted, device: str
+) -> tuple[dict[str, Any], dict[str, Any], int]:
+    """The grid, the distance attack and the budget of fresh seeds."""
+    grid, test, usual = _defaults()["tasks"]["digits"]["grid"], splits["test"], Distance()
+    keys: dict[str, Any] = {"norm": "edits" if test.is_text else "linf", "cap": "auto"}
+    # A short text gets more candidates.
+    each = (model.operations + OVERHEAD[device]) * max(
+        1, USUAL_TOKENS // (model.tokens or math.inf)
+    )
+
+    def affordable() -> float:
+        """Examples of each objective, beside the cap and with their share of selection."""
+        attack = Distance(**keys)
+        quick, full, audit = (
+            passes.forward + 2 * passes.gradient
+            for passes in (
+                a.passes(None, test) for a in (attack.quick(), attack, attack.thorough())
+            )
+        )
+        heads = GridConfig.model_validate(grid).heads()
+        left = SEARCH_BUDGET[device] / each - FEWEST_FOR_CAP * full
+        tested = len({head.objective for head in heads}) * (full + audit / AUDITED)
+        return left / (tested + len(heads) * quick / SEEDS_FIRST)
+
+    if affordable() < TIGHT:
+        grid = grid | {"seeds": TIGHT_SEEDS}
+        keys |= {"candidates": TIGHT_CANDIDATES} if test.is_text else {}
+    most, fewest = min(int(usual.examples), len(splits["val"]), len(test)), 2
+    examples = int(min(most, max(fewest, affordable() // SEEDS_FIRST)))
+    seeds = int(np.clip(affordable() // examples, FEWEST_AT_A_LOOK, Comparisons().seeds))
+    return grid, {"kind": "distance", **keys, "examples": examples}, seeds
+
+
+def _papers_attacks(
+    splits: dict[str, Examples], model: Fitted, device: str, seeds: int
+) -> dict[str, dict[str, Any]]:
+    """At a size that illustrates them. Passes are rough counts for one example: those that heads
+    share, and those of each head."""
+    test, words = splits["test"], model.tokens / 2
+    kinds: dict[str, tuple[dict[str, Any], float, float]]
     if test.is_text:
-        words = model.tokens / 2
-        kinds: dict[str, tuple[dict[str, Any], float, float]] = {
-            "deepwordbug": ({"max_edits": 30}, 2 * words, 20),  # With the masking checks' probe.
-            "pwws": ({}, 7 * words, 15),
-        }
-        if not _has_synonyms(test):
-            del kinds["pwws"]
+        kinds = {"deepwordbug": ({"max_edits": 30}, 2 * words, 20)}  # With the masking probe.
+        kinds |= {"pwws": ({}, 7 * words, 15)} if _has_synonyms(test) else {}
     else:
         least = _least_epsilon(splits["train"], model)
-        kinds = {
-            "fgs": ({"epsilon": [least, 2 * least, 4 * least], "keep": 2}, 1, 4),
-            "pgd": ({"epsilon": [least], "steps": 10, "keep": 2}, 1, 16),
-        }
-    passes = BUDGET[device] / len(kinds) / (model.operations + OVERHEAD[device])
-
-    def affordable(kind: str, heads: int) -> float:
-        return passes / (kinds[kind][1] + heads * kinds[kind][2])
-
-    first = next(iter(kinds))
-    on_all = min(affordable(first, ALL_HEADS) / 2, len(splits["val"]))
-    selects = on_all >= FEWEST_TO_SELECT
-    attacks = {}
-    for kind, (keys, _, _) in kinds.items():
-        heads = "all" if selects and kind == first else "selected"
-        count = on_all if heads == "all" else affordable(kind, SELECTED_HEADS)
-        examples = min(int(np.clip(count // 5 * 5, FEWEST, MOST)), len(test))
-        keys = keys | ({"side": "second"} if test.is_paired else {})
-        keys |= {"unit": "std"} if model.backbone.get("standardise") else {}
-        attacks[kind] = keys | {"examples": examples, "heads": heads}
-    return {"attacks": attacks, "select": {"rule": "first_attack" if selects else "accuracy"}}
+        kinds = {"fgs": ({"epsilon": [least, 4 * least], "keep": 2}, 1, 3)}
+    passes = PAPER_BUDGET[device] / len(kinds) / (model.operations + OVERHEAD[device])
+    heads, attacks = 4 * Comparisons(seeds=seeds).looks[0], {}
+    for kind, (keys, shared, own) in kinds.items():
+        count = int(np.clip(passes / (shared + heads * own) // 2 * 2, FEWEST, MOST))
+        attacks[kind] = keys | {"examples": min(count, len(test)), "heads": "selected"}
+    return attacks
 
 
 def _has_synonyms(test: Examples) -> bool:
