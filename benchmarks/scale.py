@@ -21,12 +21,15 @@ from ruamel.yaml import YAML
 STAGES = ("check", "prepare", "finetune", "extract", "train", "attack", "compare", "report")
 SHORT = {
     "digits": {
+        "nearest": {"steps": 2, "targets": 1},
         "fgs": {"epsilon": 0.02},
         "cw": {"searches": 1, "steps": 4},
-        "pgd": {"epsilon": 0.02, "steps": 2},
-        "square": {"options": {"eps": 0.02, "n_queries": 4}},
     },
-    "reviews": {"deepwordbug": {"max_edits": 5}, "pwws": {}},
+    "reviews": {
+        "nearest": {"cap": 2, "candidates": 4},
+        "deepwordbug": {"max_edits": 5},
+        "pwws": {},
+    },
 }
 MORE_EXAMPLES = """
 import numpy as np
@@ -58,7 +61,7 @@ SOURCES = {name: _tenfold(source) for name, source in SOURCES.items()}
 def task_params(name, case, full):
     task = YAML(typ="safe").load(ROOT / "params.yaml")["tasks"][name]
     if not full:
-        task["train"]["epochs"] = 2
+        task["train"]["epochs"], task["comparisons"] = 2, {"seeds": 5}
         task["attacks"] = {key: task["attacks"][key] | less for key, less in SHORT[name].items()}
     if case == "heads":
         task["grid"]["seeds"] = list(range(10 * len(task["grid"]["seeds"])))

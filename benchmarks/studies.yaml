@@ -1,7 +1,7 @@
 # The studies of docs/replication.md: a task of params.yaml, and the keys of it that are replaced.
 imagenet10:
   task: imagenet
-  changes:
+  changes: &imagenet10
     data.train: all
     data.val: 200
     train.epochs: 25
@@ -13,6 +13,16 @@ imagenet10:
       fgs: {epsilon: 0.023, examples: 60, heads: selected}
       cw: {target: 574, searches: 2, steps: 15, examples: 3, heads: selected}
       pgd: {epsilon: [0.002, 0.023], steps: 10, examples: 10, heads: selected}
+
+imagenet10_nearest:
+  task: imagenet
+  changes:
+    <<: *imagenet10
+    train.epochs: 10
+    grid.seeds: [0]
+    attacks:
+      nearest: {kind: distance, norm: linf, cap: 0.004, examples: 2}
+    comparisons: {seeds: 5}
 
 # Only the `pretrained` row matters here, so the heads get next to no training.
 stock_inception:
@@ -29,7 +39,7 @@ stock_inception:
 
 imdb_test:
   task: imdb
-  changes:
+  changes: &imdb_test
     data.val: 2000
     data.test: 10000
     backbone:
@@ -41,6 +51,16 @@ imdb_test:
     attacks:
       deepwordbug: {max_edits: 30, examples: 100, heads: selected}
       pwws: {examples: 50, heads: selected}
+
+imdb_test_nearest:
+  task: imdb
+  changes:
+    <<: *imdb_test
+    train.epochs: 10
+    grid.seeds: [0]
+    attacks:
+      nearest: {kind: distance, norm: edits, cap: auto, examples: 10}
+    comparisons: {seeds: 20}
 
 mnist:
   task: mnist

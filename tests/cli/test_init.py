@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import timm
 import torch
-from builders import DEFAULTS, ROOT, blobs
+from builders import DEFAULTS, ROOT, blobs, library
 from layouts import class_folders
 from project import STAGE, computed, edit_params, run
 from ruamel.yaml import YAML
@@ -33,7 +33,7 @@ PAGE = (ROOT / "docs/python.md").read_text("utf-8")
 EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 PLUGINS = {code.split()[1]: code for code in EXAMPLES if code.startswith("# plugins/")}
 SECTIONS = YAML(typ="safe").load("".join(re.findall(r"```yaml\n(.*?)```", PAGE, re.S)))
-QUICK = {"train.epochs": 5, "grid": {"seeds": [0], "vib": {"beta": [0.01]}}}
+QUICK = {"train.epochs": 5, "grid": {"seeds": [0], "vib": {"beta": [0.01]}}, "comparisons.seeds": 2}
 
 
 def init(*arguments):
@@ -77,13 +77,11 @@ def test_without_data_it_is_the_default_study(tmp_path):
     assert STAGE.findall(run(tmp_path / "new", "dvc", "repro", "check@digits")) == ["check@digits"]
 
 
-def test_the_default_study_does_without_a_missing_library(tmp_path, monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "torchattacks", None)
+def test_the_default_study_needs_no_attack_library(tmp_path):
     init(tmp_path)
-    assert "Left out the attack square" in capsys.readouterr().out
-    tasks = load_params(tmp_path / "params.yaml").tasks
-    assert list(tasks["digits"].attacks) == ["fgs", "cw", "pgd"]
-    assert tasks | {"digits": DEFAULTS["digits"]} == DEFAULTS
+    params = load_params(tmp_path / "params.yaml")
+    assert params.tasks == DEFAULTS
+    assert not any(a.library for task in params.run for a in params.tasks[task].attacks.values())
 
 
 def test_no_file_is_overwritten(tmp_path, arrays):
@@ -157,7 +155,7 @@ def test_check_stops_what_would_fail_later(tmp_path, arrays, monkeypatch):
         check(load_params().tasks["blobs"])
     monkeypatch.setitem(sys.modules, "torchattacks", None)
     with pytest.raises(UserError, match=r"square: torchattacks is not installed.*--no-deps"):
-        check(DEFAULTS["digits"])
+        check(DEFAULTS["digits"].model_copy(update={"attacks": {"square": library("Square")}}))
 
 
 def test_one_command_upgrades_a_project_and_keeps_what_the_user_added(

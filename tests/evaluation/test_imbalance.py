@@ -15,6 +15,8 @@ from svib.attacks.image.fgs import Fgs
 from svib.core.records import INFORMATION
 from svib.data.examples import Examples
 from svib.data.splits import stratified_order
+from svib.evaluation.config import Comparisons
+from svib.evaluation.findings import Study
 from svib.evaluation.measures import median
 from svib.evaluation.tables import write_tables
 from svib.objectives.index import index_of, index_rows
@@ -54,7 +56,8 @@ def study(folder, settings, labels=LABELS, stuck=()):
     predictions = pd.concat(clean, ignore_index=True).assign(**numbers)
     records = pd.concat(attacked, ignore_index=True).assign(**about)
     training = pd.DataFrame({"head": [head.name for head in HEADS], "epoch": 1, "loss": 0.0})
-    write_tables(folder, index_of(index_rows(HEADS, ())), predictions, training, records, "pgd_1")
+    found = Study.of(index_of(index_rows(HEADS, ())), predictions, records, "pgd_1", Comparisons())
+    write_tables(folder, found, predictions, training, "pgd_1")
     return Results("task", folder), records
 
 
@@ -117,10 +120,10 @@ def test_an_objective_without_a_qualified_setting_has_no_claim(tmp_path):
     assert beats_mle(results) == {
         "vib": "supported",
         "vceb": "supported",
-        "svib": "no qualified setting",
+        "svib": "unqualified",
     }
     assert {claim["paper"]["verdict"] for claim in results.verdict["claims"]} == {"inconclusive"}
-    assert results.verdict["caveats"][0].startswith("No setting qualifies for SVIB (at best 0.333)")
+    assert results.verdict["caveats"][1].startswith("No setting qualifies for SVIB (at best 0.333)")
     assert list(json.loads((tmp_path / "metrics.json").read_bytes())) == ["mle", "vib", "vceb"]
 
 

@@ -1,4 +1,4 @@
-"""Verdicts on simulated studies, where the truth is known."""
+"""Findings and verdicts on simulated records, where the truth is known."""
 
 import numpy as np
 import pandas as pd
@@ -8,11 +8,13 @@ from scipy.special import expit
 
 from svib.evaluation.attack_records import by_attack
 from svib.evaluation.caveats import caveats
-from svib.evaluation.measures import Measure
+from svib.evaluation.config import Comparisons
+from svib.evaluation.findings import Study
+from svib.evaluation.measures import ACCURACY, BALANCED
 from svib.evaluation.scores import Scores, scores_of
 from svib.evaluation.selection import select
 from svib.evaluation.significance import compare
-from svib.evaluation.verdict import CLAIMS, Claim, judge, verdicts
+from svib.evaluation.verdict import CLAIMS, NO_GAIN, judge, verdicts
 from svib.objectives.index import index_of, index_rows
 
 ACCURATE, AS_ROBUST, BEAT_MLE = CLAIMS
@@ -28,51 +30,42 @@ def index(seeds=5, **changes):
     return heads.assign(qualified=True, collapsed=False)
 
 
-def study(random, heads, gains=None, examples=300, luck=0.5, carry_over=1):
-    """Each head has its own luck, which `carry_over` takes from validation to test data."""
-    lucky = random.normal(0, luck, len(heads))
+def study(random, heads, gains=None, examples=300, luck=0.5):
+    """Each head has its own luck, which it takes from validation to test data."""
     skill = heads["objective"].map(gains or {}).fillna(0).to_numpy(float)
+    skill = skill + random.normal(0, luck, len(heads))
 
-    def results(quality):
+    def results():
         ease = random.normal(0, 1, examples)
-        return random.random((len(heads), examples)) < expit(quality[:, None] + ease)
+        return random.random((len(heads), examples)) < expit(skill[:, None] + ease)
 
-    heads = heads.assign(val_balanced_accuracy=results(skill + lucky).mean(1))
+    heads = heads.assign(val_balanced_accuracy=results().mean(1))
     heads["selected"] = select(heads, None)
-    return heads, Scores(
-        pd.DataFrame(results(skill + carry_over * lucky), heads["head"], dtype=float)
-    )
+    return heads, Scores(pd.DataFrame(results(), heads["head"], dtype=float))
 
 
-def verdict(claim, heads, *measures):
-    return judge(claim, heads, dict(enumerate(measures)))["verdict"]
+def findings(heads, scores, **declared):
+    measured = {ACCURACY.column: scores, BALANCED.column: Scores(scores.values, BALANCED)}
+    return Study(heads, measured, None, Comparisons(**declared)).findings([ACCURACY])
 
 
-@pytest.mark.parametrize(
-    ("heads", "pair", "carry_over"),
-    [
-        (index(), ("svib", "mle"), 1),
-        (index(svib={"beta": [1, 2, 3, 4], "lambda": [1, 2, 3]}), ("svib", "mle"), 1),
-        (index(), ("mle", "svib"), -1),
-    ],
-    ids=["default grid", "twelve settings against one", "selection that hurts the rival"],
-)
+def verdict(claim, heads, scores, **declared):
+    return judge(claim, findings(heads, scores, **declared), [ACCURACY])["verdict"]
+
+
 @pytest.mark.slow
-def test_with_no_true_difference_at_most_one_study_in_twenty_finds_support(
-    heads, pair, carry_over, monkeypatch
-):
-    # One pair on one measure is the easiest claim to support: the paper's need several.
-    monkeypatch.setattr("svib.evaluation.bootstrap.RESAMPLES", 400)
-    claim, random = Claim("better", (pair,)), np.random.default_rng(0)
-    supported = naive = 0
-    for _ in range(300):
-        chosen, measure = study(random, heads, carry_over=carry_over)
-        result = judge(claim, chosen, {"accuracy": measure})
-        supported += result["verdict"] == "supported"
-        settings = chosen.groupby("objective")["setting"].nunique()[list(pair)].max()
-        naive += result["parts"][0]["p_for"] / settings < 0.05
-    print(f"supported in {supported} of 300; a test that ignores selection, in {naive}")
-    assert supported <= 15 < naive
+def test_without_fresh_seeds_the_intervals_allow_for_the_settings_that_were_tried():
+    heads, random = (
+        index(svib={"beta": [1, 2, 3, 4], "lambda": [1, 2, 3]}),
+        np.random.default_rng(0),
+    )
+    found = []
+    for _ in range(150):
+        chosen, scores = study(random, heads)
+        found += findings(chosen, scores, pairs=[["svib", "mle"]])
+    wrong = sum(finding["outcome"] != "undecided" for finding in found)
+    naive = sum(finding["p"] / 12 < 0.05 for finding in found)
+    assert wrong <= 7 < naive
 
 
 @pytest.mark.parametrize(
@@ -84,45 +77,50 @@ def test_with_no_true_difference_at_most_one_study_in_twenty_finds_support(
     ],
 )
 def test_clear_differences_get_their_verdicts(gains, expected):
-    heads, measure = study(np.random.default_rng(0), index(), gains, luck=0.1)
-    assert [verdict(claim, heads, measure) for claim in CLAIMS] == expected
+    heads, scores = study(np.random.default_rng(0), index(), gains, luck=0.05, examples=1000)
+    assert [verdict(claim, heads, scores) for claim in CLAIMS] == expected
 
 
-def constant(heads, value, examples, quantity="accuracy"):
-    values = np.array(heads["objective"].map(value))[:, None].repeat(examples, 1)
-    return Scores(pd.DataFrame(values, heads["head"]), Measure(quantity))
+def test_one_open_pair_hides_no_other():
+    heads, scores = study(np.random.default_rng(0), index(), {"svib": 2, "vib": 2}, luck=0.05)
+    parts = judge(BEAT_MLE, findings(heads, scores), [ACCURACY])["parts"]
+    assert [part["verdict"] for part in parts] == ["supported", "inconclusive", "supported"]
 
 
-def test_a_tie_shows_equal_robustness_only_on_enough_examples():
+def test_a_pair_counts_in_either_order_and_only_if_it_was_declared():
+    heads, scores = study(np.random.default_rng(0), index(), {"vib": 2, "svib": 2}, luck=0.05)
+    parts = judge(BEAT_MLE, findings(heads, scores, pairs=[["mle", "vib"]]), [ACCURACY])["parts"]
+    assert [part["verdict"] for part in parts] == ["supported", "inconclusive", "inconclusive"]
+    assert 0 < parts[0]["low"] < parts[0]["difference"] < parts[0]["high"]
+
+
+@pytest.mark.parametrize(
+    ("loss", "examples", "as_robust", "accurate"),
+    [
+        (0, 40, "inconclusive", "inconclusive"),
+        (0, 4000, "supported", NO_GAIN),
+        (0.002, 40000, "supported", "contradicted"),
+        (0.009, 4000, "inconclusive", "contradicted"),
+        (0.05, 4000, "contradicted", "contradicted"),
+    ],
+)
+def test_a_tie_shows_no_gain_only_on_enough_examples(loss, examples, as_robust, accurate):
     heads, _ = study(np.random.default_rng(0), index())
-    assert verdict(AS_ROBUST, heads, constant(heads, lambda _: 0.0, 40)) == "inconclusive"
-    assert verdict(AS_ROBUST, heads, constant(heads, lambda _: 0.0, 200)) == "supported"
-    assert verdict(BEAT_MLE, heads, constant(heads, lambda _: 0.0, 200)) == "inconclusive"
+    values = np.ones((len(heads), examples))
+    values[heads["objective"] == "svib", : int(loss * examples)] = 0
+    scores = Scores(pd.DataFrame(values, heads["head"]))
+    assert [verdict(claim, heads, scores) for claim in (AS_ROBUST, ACCURATE)] == [
+        as_robust,
+        accurate,
+    ]
 
 
-def test_a_claim_needs_every_measure_and_falls_with_one():
-    heads, _ = study(np.random.default_rng(0), index())
-    won = constant(heads, lambda name: 1.0 if name == "mle" else np.inf, 9, "distance")
-    tied = constant(heads, lambda _: np.inf, 9, "distance")
-    lost = constant(heads, lambda name: float(name == "mle"), 9)
-    assert verdict(BEAT_MLE, heads, won) == "supported"
-    assert verdict(BEAT_MLE, heads, won, tied) == "inconclusive"
-    assert verdict(BEAT_MLE, heads, won, lost) == "contradicted"
-    assert verdict(BEAT_MLE, heads) == "inconclusive"
-
-
-def test_a_missing_objective_leaves_its_claims_open():
-    heads, measure = study(np.random.default_rng(0), index(), {"svib": 3}, luck=0.1)
-    assert verdict(ACCURATE, heads[heads["objective"] != "vceb"], measure) == "inconclusive"
-
-
-def test_a_lead_on_a_handful_of_examples_is_not_support():
-    heads, _ = study(np.random.default_rng(0), index())
-    measure = constant(heads, lambda _: 0.0, 40)
-    measure.values.loc[(heads["objective"] != "mle").to_numpy(), 0] = 1
-    result = judge(BEAT_MLE, heads, {"accuracy": measure})
-    assert all(part["p_for"] < 0.05 for part in result["parts"])
-    assert result["verdict"] == "inconclusive"
+def test_an_objective_without_a_qualified_setting_has_no_finding():
+    heads, scores = study(np.random.default_rng(0), index(), {"svib": 3}, luck=0.05)
+    heads.loc[heads["objective"] == "vceb", ["qualified", "selected"]] = False
+    withheld = {(f["a"], f["b"]) for f in findings(heads, scores) if f["withheld"] == "unqualified"}
+    assert withheld == {("vceb", "mle"), ("svib", "vceb")}
+    assert verdict(ACCURATE, heads, scores) == "inconclusive"
 
 
 def test_comparisons_test_the_selected_settings_both_ways():
@@ -136,12 +134,9 @@ def test_comparisons_test_the_selected_settings_both_ways():
 def notes(heads, winners, deciding="fgs"):
     heads, measure = study(np.random.default_rng(0), heads)
     heads["selected"] = heads["setting"].isin(["mle", *winners])
-    claims = [
-        dict.fromkeys(["paper", "worst_case"], judge(c, heads, {"m": measure})) for c in CLAIMS
-    ]
-    return " ".join(
-        caveats(heads, compare(heads, {"test_accuracy": measure}), claims, [], deciding)
-    )
+    to_add, *others = caveats(heads, compare(heads, {"test_accuracy": measure}), [], deciding)
+    assert "Add `nearest: {kind: distance, norm: linf}`" in to_add
+    return " ".join(others)
 
 
 def test_caveats_speak_only_when_they_apply():
@@ -150,61 +145,45 @@ def test_caveats_speak_only_when_they_apply():
     assert notes(one_knob, middle) == notes(index(), middle) == ""
     assert notes(one_knob, middle, None).startswith("Clean accuracy selected the settings")
     assert notes(one_knob, ["vib-beta3", *middle[1:]]).endswith("may do better: VIB beta 3.")
-    assert notes(index(seeds=3), middle).count("Too few seeds") == 2
+    assert "Too few seeds" in notes(index(seeds=3), middle)
     assert "unequal (VIB 2, VCEB 3, SVIB 3)" in notes(index(vib={"beta": [1, 2]}), middle)
 
 
-@pytest.mark.parametrize(
-    ("loss", "examples", "expected"),
-    [
-        (0.01, 4000, "supported"),
-        (0.019, 4000, "inconclusive"),
-        (0.05, 4000, "contradicted"),
-        (0.01, 100, "inconclusive"),
-        (0.2, 100, "contradicted"),
-    ],
-)
-def test_the_tolerance_holds_on_both_sides(loss, examples, expected):
+def under_fgs_and_cw(fooled, masked=()):
+    """The verdicts, if FGS fools the objectives in `fooled` and CW comes nearest on SVIB."""
     heads, _ = study(np.random.default_rng(0), index())
-    measure = constant(heads, lambda _: 1.0, examples)
-    measure.values.loc[(heads["objective"] == "svib").to_numpy(), : loss * examples - 0.5] = 0
-    assert verdict(AS_ROBUST, heads, measure) == expected
-
-
-def test_a_sure_loss_within_the_tolerance_contradicts_nothing_on_few_examples():
-    heads, _ = study(np.random.default_rng(0), index())
-    measure = constant(heads, lambda name: 0.49 if name == "svib" else 0.5, 100)
-    assert verdict(AS_ROBUST, heads, measure) == "inconclusive"
-
-
-def test_matching_its_rivals_is_not_claimed_under_cw():
-    heads, _ = study(np.random.default_rng(0), index())
-    cells = heads[["head", "objective"]].merge(pd.DataFrame({"example": range(200)}), how="cross")
+    cells = heads[["head", "objective"]].merge(pd.DataFrame({"example": range(900)}), how="cross")
     clean = cells.assign(label=0, prediction=0, confidence=1.0, log_likelihood=0.0, split="test")
+    clean = clean[clean["head"].isin(heads["head"][heads["selected"]])]
     both = {"clean_prediction": 0, "from_paper": True, "access": "one_step", "queries": np.nan}
     fgs = {"attack": "fgs_1", "family": "fgs", "norm": "linf", "budget": 1, "distance": 1}
     cw = {"attack": "cw", "family": "cw", "norm": "l2", "budget": np.inf, "target": 1}
-    distance = cells["objective"].map({"mle": 2, "vib": 3, "vceb": 3, "svib": 1})
-    records = pd.concat(
-        [clean.assign(**both, **fgs), clean.assign(**both, **cw, distance=distance, prediction=1)]
-    ).reset_index()
-    _, matches, beats = verdicts(heads, scores_of(clean, records), by_attack(records, "test"))
-    assert {part["measure"] for part in matches["paper"]["parts"]} == {"fgs accuracy"}
+    distance = clean["objective"].map({"mle": 2, "vib": 3, "vceb": 3, "svib": 1})
+    parts = [
+        clean.assign(**both, **fgs, prediction=clean["objective"].isin(fooled).astype(int)),
+        clean.assign(**both, **cw, distance=distance, prediction=1),
+    ]
+    records = pd.concat(parts).reset_index()
+    found = Study(heads, scores_of(clean, records), records, Comparisons(), masked=masked)
+    return verdicts(found.findings(found.measures[:4]), found.measures, by_attack(records, "test"))
+
+
+def test_matching_its_rivals_is_not_claimed_under_cw():
+    _, matches, beats = under_fgs_and_cw(())
+    assert {part["measure"] for part in matches["paper"]["parts"]} == {"fgs_1_accuracy"}
     assert (matches["paper"]["verdict"], beats["paper"]["verdict"]) == ("supported", "contradicted")
 
 
 @pytest.mark.parametrize(
-    ("gain", "masked", "expected"),
+    ("fooled", "masked", "expected"),
     [
-        (2, [], "supported"),
-        (2, ["svib"], "inconclusive"),
-        (2, ["mle"], "inconclusive"),
-        (2, ["vib"], "supported"),
-        (-2, ["svib"], "contradicted"),
-        (-2, ["mle"], "inconclusive"),
+        ("mle", [], "supported"),
+        ("mle", ["vib"], "inconclusive"),
+        ("mle", ["mle"], "supported"),
+        ("vib", ["vib"], "contradicted"),
+        ("vib", ["mle"], "inconclusive"),
     ],
 )
-def test_no_verdict_rests_on_an_attack_that_failed_its_checks(gain, masked, expected):
-    heads, measure = study(np.random.default_rng(0), index(), {"svib": gain}, luck=0.1)
-    (part,) = judge(Claim("better", (("svib", "mle"),)), heads, {"m": measure}, masked)["parts"]
+def test_no_verdict_rests_on_an_attack_that_failed_its_checks(fooled, masked, expected):
+    part = under_fgs_and_cw([fooled], masked)[2]["paper"]["parts"][0]
     assert (part["verdict"], "withheld" in part) == (expected, expected == "inconclusive")

@@ -63,7 +63,7 @@ def load(tmp_path, changes):
             "attacks.fgs.epsilon: should be at most 1",
         ),
         (DIGITS + "attacks.fgs.eps", 0.1, "attacks.fgs.eps: unknown key"),
-        (DIGITS + "attacks.fgs.examples", 501, "fgs.examples: should be at most data.val, 500"),
+        (DIGITS + "attacks.nearest.examples", 501, "examples: should be at most data.val, 500"),
         (
             DIGITS + "attacks.fgsm",
             {},
@@ -117,7 +117,7 @@ def test_the_default_grid_has_fifty_heads(task):
 
 
 @pytest.mark.parametrize(
-    ("rule", "attack"), [("first_attack", "fgs_0.3"), ("fgs_0.1", "fgs_0.1"), ("accuracy", None)]
+    ("rule", "attack"), [("first_attack", "nearest"), ("fgs_0.1", "fgs_0.1"), ("accuracy", None)]
 )
 def test_the_rule_names_the_deciding_attack(tmp_path, rule, attack):
     changes = {DIGITS + "attacks.fgs.epsilon": [0.3, 0.1], DIGITS + "select.rule": rule}

@@ -91,7 +91,9 @@ def test_the_run_ends_with_each_tasks_table(finished):
     for task in TASKS:
         assert f"Report: reports/{task}/index.html" in output
     assert output.count("| SVIB is more accurate than VIB and VCEB ") == 2
-    assert output.count("Too few seeds for this grid") == 2
+    # These params are like those of 0.4.0, without a distance.
+    for norm in ("linf", "edits"):
+        assert f"Add `nearest: {{kind: distance, norm: {norm}}}`" in output
 
 
 def test_a_second_run_does_nothing(project):
@@ -183,7 +185,7 @@ def test_dvc_shows_the_metrics_and_plots(project):
     )
     plots = json.loads(run(project, "dvc", "plots", "show", "--json"))
     assert "errors" not in plots
-    assert len(plots["data"]) == 20
+    assert len(plots["data"]) == 22
 
 
 @pytest.mark.parametrize(

@@ -92,11 +92,11 @@ def describe(
             *(
                 row.metric,
                 row.objective,
-                _spread(row.mean_a, row.std_a),
-                _spread(row.mean_b, row.std_b),
+                _spread(row.mean_a, row.std_a, digits),
+                _spread(row.mean_b, row.std_b, digits),
             ),
             *(
-                f"{row.difference:+.{digits_for(row.mean_a)}f}",
+                f"{row.difference:+.{digits}f}",
                 row.better,
                 f"{row.p_holm:.3f}",
                 row.verdict,
@@ -104,6 +104,7 @@ def describe(
             ),
         ]
         for row in table[notable | everything].itertuples()
+        for digits in [digits_for(row.mean_a) if row.unit in ("linf", "l2") else 3]
     ]
     header = ["measure", "objective", "A", "B", "B - A", "better", "p_holm", "verdict", "outcome"]
     counts = table["verdict"].value_counts(sort=False)
@@ -137,6 +138,5 @@ def describe(
     return f"{text_table([header, *rows])}\n\n{listed}" if rows else listed
 
 
-def _spread(mean: float, deviation: float) -> str:
-    digits = digits_for(mean)
+def _spread(mean: float, deviation: float, digits: int = 3) -> str:
     return f"{mean:.{digits}f}" + ("" if pd.isna(deviation) else f" +- {deviation:.{digits}f}")

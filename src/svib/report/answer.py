@@ -11,11 +11,9 @@ from svib.report.results import Results
 
 
 def answer(results: Results) -> list[str]:
-    """Against the objective that most pairs are compared with. The tables have the rest."""
+    """Of the pairs with the usual rival. The tables have the rest."""
     found = [finding for measure in results.main for finding in results.findings_on(measure)]
-    rivals = [finding["b"] for finding in found]
-    rival = max(rivals, key=rivals.count)
-    sentences = []
+    rival, sentences = results.rival, []
     for measure in results.main:
         findings = [f for f in results.findings_on(measure) if f["b"] == rival]
         clauses = "; ".join(
@@ -54,7 +52,7 @@ def about_audit(results: Results) -> Iterator[str]:
                 capped.setdefault(objective_label(finding[side]), finding[f"at_cap_{side}"])
         if shorter and measure.threat:
             yield (
-                f"Audit of {measure.threat.name}: three times the effort and a second method "
+                f"Audit of {measure.threat.name}: several times the effort and a second method "
                 f"shortened the distances of {_shares(shorter, 1)}. The intervals allow for that. "
                 f"At the cap: {_shares(capped, 0)}."
             )

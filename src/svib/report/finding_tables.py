@@ -40,17 +40,21 @@ def findings_table(results: Results, measures: Sequence[Measure]) -> Table:
 
 
 def attacks_table(results: Results) -> Table:
+    """The converged searches first, and then the other attacks. A worst case only stands in."""
     measures = [measure for measure in results.attacked if results.findings_on(measure)]
-    measures.sort(key=lambda measure: not measure.is_mean_distance)
-    columns = [results.findings_on(measure) for measure in measures]
-    rows: list[list[Cell]] = [
-        [
-            pair_label(findings[0]),
-            *(f["outcome"] + f", {amount(f)}" * is_number(f["low"]) for f in findings),
-        ]
-        for findings in zip(*columns, strict=True)
+    measures = [
+        measure for measure in measures if not (results.distances and measure.is_worst_case)
     ]
-    header = ["pair", *(m.label + ", converged" * m.is_mean_distance for m in measures)]
+    rows: list[list[Cell]] = []
+    header = ["attack", "examples"]
+    for measure in sorted(measures, key=lambda measure: not measure.is_mean_distance):
+        findings = [f for f in results.findings_on(measure) if f["b"] == results.rival]
+        header[2:] = map(pair_label, findings)
+        count = max(finding.get("examples", 0) for finding in findings)
+        cells = (f["outcome"] + f", {amount(f)}" * is_number(f["low"]) for f in findings)
+        rows.append(
+            [measure.label + ", converged" * measure.is_mean_distance, f"{count:,}", *cells]
+        )
     return Table("What each attack says of robustness.", header, rows, labels=len(header))
 
 

@@ -31,12 +31,19 @@ class Results:
         self.measures = [measure for measure in reported if self.is_unequal or measure != BALANCED]
         self.selected = in_common(self.heads, [measure.column for measure in self.measures])
         self.by_column = {measure.column: measure for measure in from_rows(rows)}
+        self.distances = {measure.column for measure in self.measures if measure.is_mean_distance}
         self.clean = [measure for measure in CLEAN if measure in self.measures]
         self.attacked = headline(self.measures)
         self.headline = [*self.clean, *[BALANCED] * self.is_unequal, *self.attacked]
 
     def findings_on(self, measure: Measure) -> list[dict[str, Any]]:
         return [finding for finding in self.findings if finding["measure"] == measure.column]
+
+    @property
+    def rival(self) -> str:
+        """The objective that most pairs are compared with."""
+        rivals = [str(finding["b"]) for finding in self.findings]
+        return max(rivals, key=rivals.count)
 
     @property
     def main(self) -> list[Measure]:

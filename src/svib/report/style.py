@@ -26,7 +26,8 @@ def setting_label(heads: pd.DataFrame) -> str:
 def example_count(heads: pd.DataFrame, measure: Measure) -> str:
     """The measure's denominator, as a range where it differs between heads."""
     counts = heads[measure.count_column].dropna()
-    return "-".join(dict.fromkeys(f"{n:,.0f}" for n in (counts.min(), counts.max())))
+    span = "-".join(dict.fromkeys(f"{n:,.0f}" for n in (counts.min(), counts.max())))
+    return span + " a seed" * measure.is_mean_distance
 
 
 def with_baselines(heads: pd.DataFrame, measures: list[Measure]) -> Iterator[tuple[str, ...]]:
@@ -56,16 +57,16 @@ def about_guessing(heads: pd.DataFrame) -> str:
     )
 
 
-def mean_and_deviation(values: pd.Series, sign: str = "±") -> str:
+def mean_and_deviation(values: pd.Series, sign: str = "±", is_distance: bool = False) -> str:
     if (values := values.dropna()).empty:
         return "-"
     if math.isinf(values.mean()):
         return "unbounded"
-    digits = digits_for(values.mean())
+    digits = digits_for(values.mean()) if is_distance else 3
     spread = f" {sign} {values.std():.{digits}f}" if len(values) > 1 else ""
     return f"{values.mean():.{digits}f}{spread}"
 
 
 def digits_for(value: float) -> int:
-    """Decimals. A small value, such as a distance, keeps three digits."""
-    return 2 - math.floor(math.log10(value)) if 1e-9 < value < 0.02 else 3
+    """Decimals of a distance, which keeps three digits however small it is."""
+    return 2 - math.floor(math.log10(value)) if 1e-9 < value < 0.1 else 3

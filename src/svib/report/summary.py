@@ -2,11 +2,8 @@
 
 import math
 
-import pandas as pd
-
 from svib.core.section import number
 from svib.core.text import text_table
-from svib.evaluation.measures import Measure
 from svib.objectives.index import knobs_of
 from svib.objectives.looks import objective_label
 from svib.report.answer import about_audit
@@ -27,7 +24,7 @@ def summary(results: Results) -> str:
         *results.verdict["caveats"],
     ]
     tables = [findings_table(results, results.main), verdict_table(results)]
-    tables += [attacks] * (len(attacks.header) > 2)
+    tables += [attacks] * (len(attacks.rows) > 1)
     return "\n\n".join(
         [
             *(
@@ -36,13 +33,14 @@ def summary(results: Results) -> str:
                 if table.rows
             ),
             "Selected settings on test data, mean +- standard deviation over seeds:",
-            text_table(_results(results.selected, results.headline)),
+            text_table(_results(results)),
             "\n".join(f"- {note}" for note in notes),
         ]
     )
 
 
-def _results(selected: pd.DataFrame, measures: list[Measure]) -> list[list[str]]:
+def _results(results: Results) -> list[list[str]]:
+    selected, measures = results.selected, results.headline
     groups = {str(name): rows for name, rows in selected.groupby("objective", sort=False)}
     unequal = bool(about_guessing(selected))
     rows = [["", "n", *map(objective_label, groups), "guessing"]]
@@ -50,6 +48,9 @@ def _results(selected: pd.DataFrame, measures: list[Measure]) -> list[list[str]]
         values = [seeds[knob].iloc[0] for seeds in groups.values()]
         rows.append([knob, "", *("" if math.isnan(v) else number(v) for v in values), ""])
     for label, count, column, guessed in with_baselines(selected, measures):
-        cells = (mean_and_deviation(seeds[column], "+-") for seeds in groups.values())
+        cells = (
+            mean_and_deviation(seeds[column], "+-", column in results.distances)
+            for seeds in groups.values()
+        )
         rows.append([label, count, *cells, guessed])
     return rows if unequal else [row[:-1] for row in rows]

@@ -56,7 +56,10 @@ def _selected(results: Results) -> Table:
     rows: list[list[Cell]] = [
         [
             *(label, count),
-            *(mean_and_deviation(seeds[column]) for seeds in groups),
+            *(
+                mean_and_deviation(seeds[column], "±", column in results.distances)
+                for seeds in groups
+            ),
             *[guessed] * results.is_unequal,
         ]
         for label, count, column, guessed in with_baselines(results.selected, results.measures)
@@ -99,7 +102,10 @@ def _by_setting(
         [
             [Span(setting_label(seeds), "strong" if seeds["selected"].any() else "")],
             str(seeds["seed"].count() or "-"),
-            *(mean_and_deviation(seeds[column]) for column in columns),
+            *(
+                mean_and_deviation(seeds[column], "±", column in results.distances)
+                for column in columns
+            ),
         ]
         for _, seeds in results.trained.groupby("setting", sort=False)
     ]

@@ -6,7 +6,7 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -76,7 +76,7 @@ class TextSearch:
         whole = second_method or self._length <= FEW_TOKENS
         self._alphabet = alphabet_of(self._work.inputs[self._row], whole)
         (clean,) = self._scored([()])
-        limit = int(min(cap, MOST_CHANGES))
+        limit = MOST_CHANGES if math.isinf(cap) else int(cap)
         best = self._undone(self._greedy(clean, limit, width))
         if not self._is_mistake(best):
             best = self._exchanged(best, width) or best
@@ -196,8 +196,10 @@ class TextSearch:
     def _scored(self, drafts: Sequence[tuple[Change, ...]]) -> list[Draft]:
         """Best first."""
         self.queries += len(drafts)
-        scored = map(Draft, drafts, self._leads([*map(self._text, drafts)]).tolist(), strict=True)
-        return sorted(scored, key=lambda draft: -draft.lead)
+        leads = self._leads([*map(self._text, drafts)]).tolist()
+        return sorted(
+            starmap(Draft, zip(drafts, leads, strict=True)), key=lambda draft: -draft.lead
+        )
 
     def _is_mistake(self, draft: Draft) -> bool:
         with computing_in("float32"):

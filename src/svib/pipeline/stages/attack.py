@@ -7,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 
 from svib.core.formats import empty_folder, read_records, write_manifest
-from svib.core.paths import PRETRAINED
 from svib.core.plugins import FOLDER
 from svib.core.records import save_attacks
 from svib.objectives.index import read_index, whole_index
@@ -37,9 +36,8 @@ def run(job: Job) -> None:
     predictions = read_records(job.paths.predictions)
     table = head_table(index, scores_of(predictions, *on_val))
     chosen = index[selection(table, predictions, deciding)["selected"]]
-    if task.has_fresh_seeds:
-        settings = dict(zip(chosen["objective"], chosen["setting"], strict=True))
-        settings.pop(PRETRAINED, None)
+    settings = dict(chosen.dropna(subset="seed")[["objective", "setting"]].to_numpy())
+    if task.has_fresh_seeds and settings:
         main = next(iter(surveys.values()), None)
         searched = [*FreshSeeds(job, settings, predictions, on_val).grow(main), *searched]
     heads = whole_index(job.paths)
