@@ -33,12 +33,14 @@ AUDIT_MEAN, AUDIT_SHAPE = 0.025, 0.4
 
 
 class Case(NamedTuple):
-    """`gain` is the true difference in margins."""
+    """`gain` is the true difference in margins. Without `fresh` seeds, the test takes those
+    that selected."""
 
     measure: Measure
     gain: float
     examples: int = 2500
     accuracy: float = 0.9
+    fresh: bool = True
 
 
 class World:
@@ -49,12 +51,9 @@ class World:
         self.ease, self.reach = random.normal(size=(2, count))
         self.tastes = random.normal(size=(2, 2, count))
 
-    def heads(self, side, rows, boost):
+    def heads(self, side, rows, boost, luck):
         """Values [seeds, examples] on `rows`. `boost` raises the score, or else the distance."""
-        luck, noise = (
-            self.random.normal(size=(len(rows), 1)),
-            self.random.normal(size=(2, *rows.shape)),
-        )
+        noise = self.random.normal(size=(2, *rows.shape))
         score = np.sqrt(1 - LUCK**2 - TASTE**2 - NOISE**2) * self.ease[rows] + LUCK * luck
         score += TASTE * self.tastes[0, side][rows] + NOISE * noise[0]
         if self.case.measure == ACCURACY:
@@ -78,13 +77,15 @@ def study(random, case, boost, dealt, seeds=40):
     """Its finding. The settings are equally good, so only luck selects one."""
     boosts = (0, -boost) if case.measure == ACCURACY else (boost, 0)
     val, rows = World(random, case, VALIDATION), np.tile(np.arange(VALIDATION), (GRID_SEEDS, 1))
-    chosen = np.argmax([val.heads(0, rows, boosts[0]).mean() for _ in range(SETTINGS)])
-    world = [World(random, case, case.examples) for _ in range(SETTINGS)][chosen]
-    looks = Comparisons(seeds=seeds).looks
+    lucks = random.normal(size=(SETTINGS, GRID_SEEDS, 1))
+    selected = max(lucks, key=lambda luck: val.heads(0, rows, boosts[0], luck).mean())
+    looks = Comparisons(seeds=seeds).looks if case.fresh else [seeds := GRID_SEEDS]
+    world, lucks = World(random, case, case.examples), random.normal(size=(2, seeds, 1))
+    lucks[0] = lucks[0] if case.fresh else selected
     rows = (
         dealt[:seeds] if case.measure == DISTANCE else np.tile(np.arange(case.examples), (seeds, 1))
     )
-    sides = [world.heads(side, rows, boosts[side]) for side in (0, 1)]
+    sides = [world.heads(side, rows, boosts[side], lucks[side]) for side in (0, 1)]
     if case.measure == ACCURACY:
         grids, labels, margin, shifts = np.array(sides), None, POINT, np.zeros(seeds)
     else:
@@ -95,7 +96,9 @@ def study(random, case, boost, dealt, seeds=40):
         shorter = random.gamma(AUDIT_SHAPE, AUDIT_MEAN / AUDIT_SHAPE, (2, seeds))
         shifts = shorter[1] * sides[1][:, 0] - shorter[0] * sides[0][:, 0]
     for count in looks:
-        rule = Rule(case.measure, margin, len(looks), shifts[:count].mean())
+        rule = Rule(
+            case.measure, margin, len(looks) if case.fresh else SETTINGS, shifts[:count].mean()
+        )
         if (found := interval(Paired(*grids[:, :count], labels), rule)).outcome != "undecided":
             break
     return found
@@ -139,6 +142,7 @@ def followed(case, seeds, studies):
 
 CASES = [
     *(Case(measure, gain) for measure in (ACCURACY, DISTANCE) for gain in (0, 1, 2)),
+    *(Case(measure, 0, fresh=False) for measure in (ACCURACY, DISTANCE)),
     *(
         Case(measure, gain, examples, 0.99)
         for measure in (ACCURACY, DISTANCE)
@@ -151,7 +155,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, default=1000)
     studies = parser.parse_args().studies
-    rows = [["measure", "gain, in margins", "test examples", "accuracy", *shares(CASES[0], 1)]]
+    rows = [
+        ["measure", "gain, in margins", "test examples", "accuracy", "fresh", *shares(CASES[0], 1)]
+    ]
     for case in CASES:
         found = [f"{share:.1%}" for share in shares(case, studies).values()]
         rows.append([case.measure.quantity, *(f"{value:g}" for value in case[1:]), *found])

@@ -103,13 +103,13 @@ def own_cache(tmp_path_factory, monkeypatch):
     return folder
 
 
-def default_splits(task):
-    return prepare(DEFAULTS[task].data, "data")[0].splits
+def default_splits(task, **sizes):
+    return prepare(DEFAULTS[task].data.model_copy(update=sizes), "data")[0].splits
 
 
 @pytest.fixture(scope="session")
 def digits():
-    return default_splits("digits")
+    return default_splits("digits", train=3500, test=1000)
 
 
 @pytest.fixture(scope="session")

@@ -170,7 +170,7 @@ def test_features_of_any_scale_train_and_are_attacked_as_scaled_ones_are():
 def finished(tmp_path, data, changes, *options, target="report@a"):
     main(["init", str(project := tmp_path / "p"), "--data", str(tmp_path / data), *options])
     written = load_params(project / "params.yaml").tasks["a"]
-    small = {"grid": GRID | {"seeds": [0, 1]}, "train.epochs": 10} | changes
+    small = {"grid": GRID | {"seeds": [0, 1]}, "train.epochs": 10, "comparisons.seeds": 2} | changes
     edit_params(
         project / "params.yaml",
         {f"tasks.a.{k}": v for k, v in small.items()},
@@ -186,7 +186,7 @@ def test_a_project_on_grouped_features_of_any_scale(tmp_path, warm):
     np.savez(tmp_path / "a.npz", x=odd, y=y, site=np.arange(400) // 10)
     _, results, caveats = finished(tmp_path, "a.npz", {}, "--group", "site", target="compare@a")
     assert results.heads["test_accuracy"].min() > 0.85
-    assert "Intervals resample the 8 groups" in caveats
+    assert "Intervals are over the 8 groups" in caveats
     assert "Epsilon and distances are in standard deviations of each feature" in caveats
     assert svib.load_heads("a", root=tmp_path / "p").accuracy(odd, y).min() > 0.85
 
@@ -206,7 +206,8 @@ def test_a_project_on_russian_pairs_gives_no_finding_from_synonyms(tmp_path, war
     )
     assert written.data.text == ("question", "passage")
     assert [(name, "side" in a.model_fields_set) for name, a in written.attacks.items()] == [
-        ("deepwordbug", True)
+        ("nearest", True),
+        ("deepwordbug", True),
     ]
     assert not [column for column in results.heads if "pwws" in column or "synonyms" in column]
     assert "pwws 0 of 12" in caveats

@@ -232,12 +232,9 @@ def test_plugins_run_and_an_edit_recomputes_only_what_uses_it(tmp_path, arrays):
     output = run(project, "dvc", "repro")
     assert re.search(r"\| gamma +\| +\| +\| +\| [12] +\|", output)
     results = svib.load_results("blobs", root=project)
-    assert results.heads["noise_0.1_accuracy"].count() == 3
-    first = results.predictions.query("head == 'mle-seed0' and split == 'test'")[:20]
-    right = (first["prediction"] == first["label"]).mean()
-    assert results.heads["noise_0.1_clean"][0] == pytest.approx(right)
-    assert results.heads["worst_linf_0.1_n"].max() == 20
-    for line in ("clean, on these 20", "noise 20), and the", "whole budget of worst_linf_0.01"):
+    assert results.heads["noise_0.1_accuracy"].count() == 3 * 2
+    assert set(results.findings["a"]) == {"focal", "vib"}
+    for line in ("focal is ", "clean, on these 20", "noise 20), so those"):
         assert line in output
     assert {"focal", "vib", "mle"} == set(results.comparisons["a"])
     assert results.checks.query("check == 'large_budget_breaks'")["passed"].all()
@@ -249,7 +246,7 @@ def test_plugins_run_and_an_edit_recomputes_only_what_uses_it(tmp_path, arrays):
 
     (project / "plugins/noise.py").write_text(PLUGINS["plugins/noise.py"].replace("(tries)", "(1)"))
     new = computed(run(project, "dvc", "repro", "attack@blobs"))
-    assert new["attack@blobs", "attack results"] == 3 * 2
+    assert new["attack@blobs", "attack results"] == 3 * 2 * 2
     assert ("train@blobs", "heads") not in new
     (project / "plugins/focal.py").write_text(PLUGINS["plugins/focal.py"].replace("1 -", "2 -"))
     assert computed(run(project, "dvc", "repro", "train@blobs"))["train@blobs", "heads"] == 2
@@ -275,7 +272,7 @@ def test_the_manuals_examples_run_on_a_new_project_of_texts(tmp_path, reviews, m
     with pytest.raises(UserError, match="no task is named review; did you mean reviews"):
         svib.plan("review")
     run(project, "dvc", "repro", "compare@reviews")
-    assert len(svib.run("reviews").heads) == 2
+    assert len(svib.run("reviews").heads["seed"].unique()) == 1 + 2
     assert Path("reports/reviews/index.html").exists()
     with_plugins(project)
     monkeypatch.syspath_prepend(project)

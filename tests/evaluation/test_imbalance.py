@@ -131,15 +131,15 @@ def test_a_collapsed_head_does_not_beat_a_weak_mle_and_a_collapsed_mle_beats_non
     results, _ = study(tmp_path, dict.fromkeys(SOUND, (0.05, 0)) | {"mle": (0.1, 0.9)})
     assert set(results.selected["objective"]) == {"mle"}
     results, _ = study(tmp_path, {"mle": CONSTANT})
-    assert set(beats_mle(results).values()) == {"no qualified setting"}
-    assert results.verdict["caveats"][0].startswith("MLE has collapsed")
+    assert set(beats_mle(results).values()) == {"unqualified"}
+    assert results.verdict["caveats"][1].startswith("MLE has collapsed")
 
 
 def test_a_failed_masking_check_withholds_support(tmp_path):
     results, _ = study(tmp_path, {}, stuck=["vceb"])
     assert beats_mle(results) == {
         "vib": "supported",
-        "vceb": "a masking check failed",
+        "vceb": "masked",
         "svib": "supported",
     }
 

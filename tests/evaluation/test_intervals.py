@@ -69,7 +69,8 @@ def test_classes_weigh_the_same():
     labels, values = np.r_[[0] * 36, [1] * 4], crossed(np.random.default_rng(0))
     found = estimated(values, labels)
     assert found.mean == pytest.approx((values[:, :36].mean() + values[:, 36:].mean()) / 2)
-    assert found.by_example > 2 * estimated(values).by_example
+    assert found.examples == pytest.approx(1 / (0.25 / 36 + 0.25 / 4))
+    assert found.residual > 2 * estimated(values).residual
 
 
 @pytest.mark.parametrize(("count", "differing"), [(70, 0), (70, 2), (500, 0), (500, 3)])

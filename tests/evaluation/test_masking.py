@@ -68,7 +68,9 @@ def checks():
     records.append(
         evaluate("p", unbounded_attack(EXAMPLES), classifiers, EXAMPLES, "p").assign(split="probe")
     )
-    table = pd.DataFrame({"head": list(heads), "objective": list(heads), "selected": True})
+    table = pd.DataFrame(
+        {"head": list(heads), "objective": list(heads), "selected": True, "seed": 0}
+    )
     return pd.DataFrame(masking_checks(table, pd.concat(records))).set_index(["objective", "check"])
 
 

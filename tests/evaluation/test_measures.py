@@ -101,7 +101,7 @@ def test_curves_start_clean_and_fall_with_what_the_attack_spends():
             attack("pwws", [1, 1, 0, 0, 1], 1, np.inf, norm="synonyms", **costs),
         ]
     )
-    heads = pd.DataFrame({"head": ["a"], "objective": "mle", "selected": True})
+    heads = pd.DataFrame({"head": ["a"], "objective": "mle", "selected": True, "seed": 0})
     table = (
         curves(heads, by_attack(records, "test"))
         .set_index(["attack", "x_name", "x"])["mean"]
@@ -162,4 +162,7 @@ def test_a_report_without_measures_json_has_the_same_measures(task):
 
     typed = from_rows(json.loads((ROOT / "reports" / task / "measures.json").read_bytes()))
     columns = pd.read_csv(ROOT / "reports" / task / "heads.csv").columns
+    # Those reports had no search for the nearest mistake.
+    columns = [column for column in columns if not column.endswith("_mean_distance")]
+    typed = [measure for measure in typed if not measure.is_mean_distance]
     assert described(from_old_columns(columns)) == described(typed)

@@ -176,7 +176,7 @@ def test_every_head_has_its_estimates_and_the_page_every_exhibit(project, task):
     assert heads[list(INFORMATION)].notna().all(axis=None)
     assert (heads["entropy_given_y"] >= heads["entropy_given_z"] - 1e-5).all()
     page = html.parse(folder / "index.html")
-    assert page.xpath("//h2/@id")[:2] == ["verdict", "checks"]
+    assert page.xpath("//h2/@id")[:3] == ["findings", "verdict", "checks"]
     assert all(link.startswith(("data:", "#")) for link in page.xpath("//@src | //@href"))
     examples = len(list(folder.glob("examples/*.tex" if task == "imdb" else "examples/*.pdf")))
     assert examples

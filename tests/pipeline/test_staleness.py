@@ -76,6 +76,8 @@ def watch():
 
 READERS = {
     **{knob: {stage} for knobs in KNOBS.values() for knob, stage in knobs.items()},
+    # The attack stage trains the fresh seeds.
+    **{knob: {"train", "attack"} for knob in ("epochs", "helper", "library")},
     **{knob: {"attack", "compare"} for knob in ("order", "rule")},
 }
 
@@ -104,7 +106,7 @@ def test_no_report_is_drawn_for_params_that_its_results_are_not_from(project):
     write(project, STATE | {"epochs": 1}, "epochs")
     with pytest.raises(UserError, match="changed during the run, or since train ran"):
         watch().begin("report")
-    for stage in ("train", "report"):
+    for stage in ("train", "attack", "report"):
         watch().begin(stage)
 
 

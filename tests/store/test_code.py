@@ -129,7 +129,12 @@ def test_a_key_counts_if_it_is_set_or_read():
     ("roots", "inside", "outside"),
     [
         (["finetune._compute"], ["finetuning/miro", "backbones/bert"], ["objectives/base"]),
-        (["train._compute"], ["objectives/loss", "adam"], ["backbones/base", "objectives/vib"]),
+        (
+            ["trained_heads._compute"],
+            ["objectives/loss", "adam"],
+            ["backbones/base", "objectives/vib"],
+        ),
+        (["distance_results._search"], ["minimum_norm", "changes"], ["image/cw", "survey"]),
         (["attack_units.transfer_chunk"], ["attacks/transfer"], ["objectives/loss", "image/cw"]),
         (["attack_units.attack_chunk", Fgs], ["image/ball"], ["image/cw", "attacks/__init__"]),
     ],

@@ -34,7 +34,9 @@ class AttackRecords:
             self.budget if self.budget < math.inf else None,
             self.access == "transfer",
         )
-        return Threat(self.name, self.norm, budget, self.family, self.targeted, transferred)
+        return Threat(
+            self.name, self.norm, budget, self.family, self.targeted, transferred, self.is_distance
+        )
 
     @property
     def labels(self) -> pd.Series:
@@ -116,7 +118,8 @@ class WorstCase:
 
     @property
     def threat(self) -> Threat:
-        return Threat(self.name, self.norm, self.budget if self.budget < math.inf else None)
+        budget = self.budget if self.budget < math.inf else None
+        return Threat(self.name, self.norm, budget, dealt=self.dealt)
 
     @property
     def name(self) -> str:

@@ -63,7 +63,7 @@ def of_groups(tested: pd.DataFrame, groups: pd.Series | None) -> list[str]:
     count = groups[tested["example"].unique()].nunique()
     few = " That is few, so they are wide; more groups help more than more examples."
     return [
-        f"Intervals resample the {count:,} groups of the test split." + few * (count < FEW_GROUPS)
+        f"Intervals are over the {count:,} groups of the test split." + few * (count < FEW_GROUPS)
     ]
 
 

@@ -64,7 +64,7 @@ def _with_examples(
     grids = new.values.reindex(after["head"]), old.values.reindex(before["head"])
     a, b = (grid.dropna(how="all", axis=1) for grid in grids)
     if not a.columns.equals(b.columns) or (
-        new.dealt and (a.isna().to_numpy() != b.isna()).any(axis=None)
+        rule.measure.is_dealt and (a.isna().to_numpy() != b.isna()).any(axis=None)
     ):
         return None
     labels, units = (

@@ -86,11 +86,7 @@ class Study:
     @cached_property
     def measures(self) -> list[Measure]:
         """A worst case that rests on the distances has less to say than they do."""
-        attacked = [
-            m
-            for m in headline(self._reported)
-            if m.is_mean_distance or not self.measured[m.column].dealt
-        ]
+        attacked = [m for m in headline(self._reported) if m.is_mean_distance or not m.is_dealt]
         labels = self.measured[BALANCED.column].weights
         clean = [m for m in self._reported if not m.threat and (m != BALANCED or np.ptp(labels))]
         declared = [m for m in self._reported if m.column in self.comparisons.margins]
@@ -219,7 +215,7 @@ class Study:
         return Size(
             examples,
             split.values.shape[1],
-            int(scores.values.count(axis=1).max()) if scores.dealt else 0,
+            int(scores.values.count(axis=1).max()) if scores.measure.is_dealt else 0,
             seeds_key if self._grows(scores.measure) or not self._is_fresh else None,
         )
 

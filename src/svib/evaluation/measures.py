@@ -75,7 +75,7 @@ QUANTITIES = {
 @dataclass(frozen=True)
 class Threat:
     """`name` is a variant of the attack `family`, or else a worst case. A `budget` of None is
-    unbounded."""
+    unbounded. If the examples were `dealt`, each head met only those of its seed."""
 
     name: str
     norm: str = ""
@@ -83,6 +83,7 @@ class Threat:
     family: str | None = None
     targeted: bool = False
     transferred: bool = False
+    dealt: bool = False
 
     @property
     def label(self) -> str:
@@ -127,6 +128,10 @@ class Measure:
     @property
     def is_mean_distance(self) -> bool:
         return self.quantity == "mean_distance"
+
+    @property
+    def is_dealt(self) -> bool:
+        return self.threat is not None and self.threat.dealt
 
     @property
     def is_worst_case(self) -> bool:

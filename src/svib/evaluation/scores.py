@@ -27,13 +27,11 @@ UNEQUAL = 1.1
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """`values` is [heads, examples]. With `labels`, by example, each class weighs the same. If
-    the examples were `dealt`, each head has only those of its seed."""
+    """`values` is [heads, examples]. With `labels`, by example, each class weighs the same."""
 
     values: pd.DataFrame
     measure: Measure = ACCURACY
     labels: pd.Series | None = None
-    dealt: bool = False
 
     @property
     def classes(self) -> NDArray[Any] | None:
@@ -54,7 +52,7 @@ class Scores:
             return QUANTITIES[self.measure.quantity].statistic(values, weights)
 
     def by_head(self) -> pd.Series:
-        if self.dealt:
+        if self.measure.is_dealt:
             weights = cell_weights(self.values.notna().to_numpy(), self.classes)
             return (self.values * weights).sum(axis=1, min_count=1)
         return pd.Series(self.of(self.values.to_numpy(), self.weights), self.values.index)
@@ -84,9 +82,7 @@ def scores_of(predictions: pd.DataFrame, attacks: pd.DataFrame | None = None) ->
     if attacks is not None:
         on_test = by_attack(attacks, "test")
         for case in worst_cases(on_test):
-            found.append(
-                Scores(case.still_correct, Measure(threat=case.threat), labels, case.dealt)
-            )
+            found.append(Scores(case.still_correct, Measure(threat=case.threat), labels))
         found += chain.from_iterable(map(_under, on_test))
         for attack in by_attack(attacks, "val"):
             first = next(_under(attack))
@@ -96,7 +92,7 @@ def scores_of(predictions: pd.DataFrame, attacks: pd.DataFrame | None = None) ->
 
 def _under(attack: AttackRecords) -> Iterator[Scores]:
     def scores(quantity: str, values: pd.DataFrame, labels: pd.Series | None = None) -> Scores:
-        return Scores(values, Measure(quantity, threat=attack.threat), labels, attack.is_distance)
+        return Scores(values, Measure(quantity, threat=attack.threat), labels)
 
     if attack.is_distance:
         yield scores("mean_distance", attack.grid(capped(attack.records)), attack.labels)

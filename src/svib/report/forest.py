@@ -43,6 +43,7 @@ def forest_figure(results: Results) -> Figure:
             reach = float(np.nanmax(np.abs([reach, middle, low, high, margin])))
         axes.axvline(0, c="0.3", lw=1)
         axes.set_yticks(range(len(findings)), map(pair_label, findings))
+        axes.tick_params(labelleft=axes is grid[0])
         axes.set(xlim=(-1.15 * (reach or 1), 1.15 * (reach or 1)), ylim=(len(findings) - 0.5, -0.5))
         side = "right" if measure.higher_is_better else "left"
         axes.set(title=measure.label, xlabel=f"difference in {unit.strip()}; {side} is better")

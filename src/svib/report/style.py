@@ -27,7 +27,7 @@ def example_count(heads: pd.DataFrame, measure: Measure) -> str:
     """The measure's denominator, as a range where it differs between heads."""
     counts = heads[measure.count_column].dropna()
     span = "-".join(dict.fromkeys(f"{n:,.0f}" for n in (counts.min(), counts.max())))
-    return span + " a seed" * measure.is_mean_distance
+    return span + " a seed" * measure.is_dealt
 
 
 def with_baselines(heads: pd.DataFrame, measures: list[Measure]) -> Iterator[tuple[str, ...]]:

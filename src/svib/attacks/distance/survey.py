@@ -17,8 +17,8 @@ from svib.attacks.results import Result
 from svib.data.examples import Examples
 
 # The cap is this quantile of MLE's distances on validation data. A cap that comes out low by chance
-# withholds findings, so it takes several times the usual examples, and never few.
-CAP_QUANTILE, TIMES_FOR_CAP, FEWEST_FOR_CAP = 0.8, 3, 20
+# withholds findings, so it takes several times the usual examples.
+CAP_QUANTILE, TIMES_FOR_CAP, FEWEST_FOR_CAP, MOST_FOR_CAP = 0.8, 3, 20, 300
 
 Compute = Callable[[str, Distance, str, Sequence[Wanted]], list[Result]]
 """From a label, the attack and the name of a split."""
@@ -49,10 +49,10 @@ class Survey:
         cap += self.attack.is_on_text
         return replace(self, attack=self.attack.model_copy(update={"cap": cap or 1.0}))
 
-    def examples_for_cap(self, heads: int) -> int | str:
-        if not isinstance(count := self.attack.examples, int):
-            return count
-        return max(TIMES_FOR_CAP * count, math.ceil(FEWEST_FOR_CAP / heads))
+    def examples_for_cap(self, heads: int) -> int:
+        usual = math.inf if self.attack.examples == "all" else self.attack.examples
+        wanted = np.clip(TIMES_FOR_CAP * usual, FEWEST_FOR_CAP / heads, MOST_FOR_CAP / heads)
+        return math.ceil(wanted)
 
     def on_validation(self, heads: pd.DataFrame) -> pd.DataFrame:
         wanted = self.wanted(heads, "val")
