@@ -17,7 +17,7 @@ from svib.attacks.distance.dealing import dealt_rows
 from svib.core.text import text_table
 from svib.evaluation.config import Comparisons
 from svib.evaluation.measures import ACCURACY, POINT, TENTH, Measure, Threat
-from svib.evaluation.needs import Size, needs
+from svib.evaluation.needs import FRESH_SEEDS, Size, needs
 from svib.evaluation.outcomes import Paired, Rule, interval
 
 DISTANCE = Measure("mean_distance", threat=Threat("nearest", "linf", 1.0, "nearest"))
@@ -125,12 +125,14 @@ def followed(case, seeds, studies):
         if found.outcome != "undecided":
             continue
         each = EACH * (case.measure == DISTANCE)
-        size = Size(min(case.examples, seeds * each) or case.examples, case.examples, each, "seeds")
+        size = Size(
+            min(case.examples, seeds * each) or case.examples, case.examples, each, FRESH_SEEDS
+        )
         keys, row = needs(found, None, size)["set"], []
         if None in keys.values():
             continue
         for times in (0.5, 1, 2):
-            more = int(np.clip(times * keys.get("seeds", seeds / times), seeds, 200))
+            more = int(np.clip(times * keys.get(FRESH_SEEDS, seeds / times), seeds, 200))
             count = int(max(case.examples, times * keys.get("data.test", 0)))
             larger = case._replace(examples=min(count, 50_000))
             row.append(

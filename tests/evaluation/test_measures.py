@@ -106,6 +106,7 @@ def test_curves_start_clean_and_fall_with_what_the_attack_spends():
         curves(heads, by_attack(records, "test"))
         .set_index(["attack", "x_name", "x"])["mean"]
         .sort_index()
+        .round(12)
     )
     assert table["pgd", "epsilon (linf)"].to_dict() == {0: 0.8, 0.1: 0.6, 0.2: 0.4}
     assert table["worst case", "epsilon (linf)"].to_dict() == {0: 0.8, 0.1: 0.6, 0.2: 0.2}

@@ -13,29 +13,24 @@ from svib.core.paths import PRETRAINED
 from svib.evaluation.attack_records import by_attack
 from svib.evaluation.bootstrap import Bootstrap
 from svib.evaluation.config import Comparisons
-from svib.evaluation.distances import MOST_AT_CAP, Distances, Side, audit_shift, side_of
+from svib.evaluation.distances import Distances, Side, audit_shift, side_of
 from svib.evaluation.intervals import Estimate
 from svib.evaluation.measures import ACCURACY, BALANCED, QUANTITIES, Measure, headline, mean
-from svib.evaluation.needs import Size, needs
+from svib.evaluation.needs import FRESH_SEEDS, Size, needs
 from svib.evaluation.outcomes import (
-    BETTER,
-    CAPPED,
-    EQUIVALENT,
-    MASKED,
     UNCONVERGED,
     UNDECIDED,
     UNQUALIFIED,
-    WORSE,
     Interval,
     Paired,
     Rule,
     interval,
-    side_of_zero,
 )
 from svib.evaluation.scores import Scores, head_table, scores_of
 from svib.evaluation.selection import looks_of, selection, under_test
 from svib.evaluation.sentences import sentence
 from svib.evaluation.significance import holm
+from svib.evaluation.withholding import about_search, upheld
 
 type Finding = dict[str, Any]
 """An entry of `findings.json`, which `docs/outputs.md` describes."""
@@ -87,8 +82,8 @@ class Study:
     def measures(self) -> list[Measure]:
         """A worst case that rests on the distances has less to say than they do."""
         attacked = [m for m in headline(self._reported) if m.is_mean_distance or not m.is_dealt]
-        labels = self.measured[BALANCED.column].weights
-        clean = [m for m in self._reported if not m.threat and (m != BALANCED or np.ptp(labels))]
+        is_unequal = np.ptp(self.measured[BALANCED.column].weights) > 0
+        clean = [m for m in self._reported if not m.threat and (m != BALANCED or is_unequal)]
         declared = [m for m in self._reported if m.column in self.comparisons.margins]
         return list(dict.fromkeys([*self.main, *attacked, *clean, *declared]))
 
@@ -113,8 +108,8 @@ class Study:
         scores, heads = self.measured[measure.column], self._heads(measure, a, b)
         margin = self.comparisons.margin(measure)
         assert margin
-        finding = {"a": a, "b": b, "measure": measure.column, "outcome": UNDECIDED}
-        finding |= dict.fromkeys(NUMBERS, math.nan)  # type: ignore[arg-type]
+        finding: Finding = {"a": a, "b": b, "measure": measure.column, "outcome": UNDECIDED}
+        finding |= dict.fromkeys(NUMBERS, math.nan)
         about = {
             "unit": measure.unit,
             "higher_is_better": measure.higher_is_better,
@@ -138,12 +133,12 @@ class Study:
             values = pd.concat(cells)["shared"].unstack()
             paired = self._paired(replace(scores, values=values), heads)
             found = interval(paired, rule)
-            about |= _about_search(measure, found, sides)
+            about |= about_search(measure, found, sides)
         else:
             found = interval(self._paired(scores, heads), rule)
         is_checked = measure.threat and not measure.is_mean_distance
         masked = [name in self.masked for name in (a, b)] if is_checked else []
-        outcome, withheld = _judged(found, sides, masked)
+        outcome, withheld = upheld(found, sides, masked)
         about["flattered"] = masked or [bool(side.doubt) for side in sides] or [False, False]
         difference = found.estimate.mean
         numbers = difference, *found.ends, found.margin, found.mean_b + difference, found.mean_b
@@ -211,7 +206,7 @@ class Study:
 
     def _size(self, scores: Scores, examples: int) -> Size:
         split = self.measured[ACCURACY.column] if scores.measure.threat else scores
-        seeds_key = "comparisons.seeds" if self._is_fresh else "grid.seeds"
+        seeds_key = FRESH_SEEDS if self._is_fresh else "grid.seeds"
         return Size(
             examples,
             split.values.shape[1],
@@ -226,37 +221,3 @@ def still_open(findings: Sequence[Finding], measure: Measure) -> Iterator[str]:
         is_open = finding["outcome"] == UNDECIDED and finding["withheld"] in (None, UNCONVERGED)
         if is_open and finding["measure"] == measure.column:
             yield from (finding["a"], finding["b"])
-
-
-def _judged(
-    found: Interval, sides: Sequence[Side], masked: Sequence[bool]
-) -> tuple[str, str | None]:
-    """The outcome, and why one was withheld. A weak search only flatters, so a side that loses in
-    spite of it has lost."""
-    outcome = found.outcome
-    is_capped = outcome == EQUIVALENT and any(side.at_cap > MOST_AT_CAP for side in sides)
-    if is_capped and (outcome := side_of_zero(*found.ends)) == UNDECIDED:
-        return UNDECIDED, CAPPED
-    flattered = {BETTER: [0], WORSE: [1], EQUIVALENT: [0, 1]}.get(outcome, [])
-    if masked and any(masked[side] for side in flattered):
-        return UNDECIDED, MASKED
-    if sides and any(sides[side].doubt for side in flattered):
-        return UNDECIDED, UNCONVERGED
-    unshifted = found._replace(rule=replace(found.rule, shift=0))
-    return outcome, UNCONVERGED if outcome == UNDECIDED != unshifted.outcome else None
-
-
-def _about_search(measure: Measure, found: Interval, sides: Sequence[Side]) -> dict[str, Any]:
-    assert measure.threat
-    about = {
-        f"{name}_{letter}": getattr(side, name)
-        for name in ("at_cap", "helped", "audit")
-        for letter, side in zip("ab", sides, strict=True)
-    }
-    return {
-        "cap": measure.threat.budget,
-        **about,
-        "audit_shift": found.rule.shift,
-        "lower_bound": sides[found.estimate.mean < 0].at_cap > MOST_AT_CAP,
-        "doubts": {letter: s.doubt for letter, s in zip("ab", sides, strict=True) if s.doubt},
-    }

@@ -1,17 +1,19 @@
 """What would decide an open finding, as keys of `params.yaml`."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from svib.evaluation.attack_records import TEXT_NORMS
+from svib.evaluation.config import FEWEST_AT_A_LOOK, Comparisons
 from svib.evaluation.intervals import Estimate
 from svib.evaluation.measures import Measure
 from svib.evaluation.outcomes import CAPPED, MASKED, MOST_GROWTH, UNCONVERGED, Interval, Rule
 from svib.objectives.grid import MOST_SEEDS
 
-ENOUGH_SEEDS = 5
+FRESH_SEEDS = "comparisons.seeds"
 # Deviations of a difference by seed, by example and residual, as on `digits`. Those of a distance
 # are shares of its mean.
 USUAL_ACCURACY, USUAL_DISTANCE = (0.01, 0.07, 0.2), (0.035, 0.17, 0.25)
@@ -39,7 +41,9 @@ def needs(found: Interval, withheld: str | None, size: Size) -> dict[str, Any]:
         effort = "candidates" if measure.unit in TEXT_NORMS else "steps"
         return {"set": {f"{attack}.{effort}" if withheld == UNCONVERGED else "attacks": None}}
     if (seeds := found.estimate.seeds) < 2:
-        return {"set": {size.seeds_key or "comparisons.seeds": ENOUGH_SEEDS}}
+        return {"set": {size.seeds_key or FRESH_SEEDS: FEWEST_AT_A_LOOK}}
+    if size.seeds_key == FRESH_SEEDS:  # A larger budget has every look.
+        found = found._replace(rule=replace(found.rule, tries=len(Comparisons().looks)))
     more_seeds, more_examples = _factors(found, size)
     if math.isinf(more_seeds * more_examples):
         return {"set": {_examples_key(measure, attack, size): None}}

@@ -108,9 +108,8 @@ class Interval(NamedTuple):
     def growth(self, factors: Callable[[float], tuple[float, float]]) -> float:
         """How many times as large the study would likely be decided, where `factors` spreads that
         over seeds and examples. Infinite if no size would do."""
-        middle, reach = self.estimate.mean + self.rule.shift / 2, abs(self.rule.shift) / 2
-        enough = max(abs(middle), self.margin - abs(middle))
-        wanted = min(max(ROOM * enough, self.margin / 2) - reach, ROOM * self.half_width)
+        enough = max(size := abs(self.estimate.mean), self.margin - size)
+        wanted = min(max(ROOM * enough, self.margin / 2), ROOM * self.half_width)
 
         def excess(times: float) -> float:
             return self._replace(estimate=self.estimate.grown(*factors(times))).half_width - wanted

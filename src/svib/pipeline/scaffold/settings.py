@@ -99,20 +99,17 @@ def _search(
     """The grid, the distance attack and the budget of fresh seeds."""
     grid, test, usual = _defaults()["tasks"]["digits"]["grid"], splits["test"], Distance()
     keys: dict[str, Any] = {"norm": "edits" if test.is_text else "linf", "cap": "auto"}
-    # A short text gets more candidates.
-    each = (model.operations + OVERHEAD[device]) * max(
-        1, USUAL_TOKENS // (model.tokens or math.inf)
-    )
+    boost = max(1, USUAL_TOKENS // model.tokens) if test.is_text else 1  # More candidates.
+    each = (model.operations + OVERHEAD[device]) * boost
+
+    def cost(attack: Distance) -> float:
+        passes = attack.passes(None, test)
+        return passes.forward + 2 * passes.gradient
 
     def affordable() -> float:
         """Examples of each objective, beside the cap and with their share of selection."""
         attack = Distance(**keys)
-        quick, full, audit = (
-            passes.forward + 2 * passes.gradient
-            for passes in (
-                a.passes(None, test) for a in (attack.quick(), attack, attack.thorough())
-            )
-        )
+        quick, full, audit = cost(attack.quick()), cost(attack), cost(attack.thorough())
         heads = GridConfig.model_validate(grid).heads()
         left = SEARCH_BUDGET[device] / each - FEWEST_FOR_CAP * full
         tested = len({head.objective for head in heads}) * (full + audit / AUDITED)
