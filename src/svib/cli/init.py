@@ -88,7 +88,7 @@ def _params_for(
     if "text_pair" in columns:
         print(f"Of each pair it changes {columns['text_pair']!r}; `side: first` changes the other.")
     if "text" in reading.config.source and "pwws" not in task["attacks"]:
-        print("It leaves out pwws, whose English synonyms could change too few of the texts.")
+        print("It leaves out pwws, which needs English texts and many passes through the model.")
     print(f"That suits a first run on this {device} device; `svib plan` gives its time and disk.")
     return params_text(name, task)
 

@@ -44,7 +44,7 @@ def parser() -> ArgumentParser:
     init.add_argument(
         "--model",
         help="a timm model, torchvision:NAME, a Hugging Face model, or a folder with one "
-        "(default: ResNet-18 or DistilBERT)",
+        "(default: ResNet-18 or all-MiniLM-L6-v2)",
     )
     about = "read a text model's pytorch_model.bin, as tensors only"
     init.add_argument("--allow-bin", action="store_true", help=about)

@@ -18,7 +18,7 @@ from svib.data.examples import Examples
 
 # The cap is this quantile of MLE's distances on validation data. A cap that comes out low by chance
 # withholds findings, so it takes several times the usual examples.
-CAP_QUANTILE, TIMES_FOR_CAP, FEWEST_FOR_CAP, MOST_FOR_CAP = 0.8, 3, 20, 300
+CAP_QUANTILE, TIMES_FOR_CAP, FEWEST_FOR_CAP, MOST_FOR_CAP = 0.8, 3, 30, 300
 
 Compute = Callable[[str, Distance, str, Sequence[Wanted]], list[Result]]
 """From a label, the attack and the name of a split."""

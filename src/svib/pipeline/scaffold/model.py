@@ -18,7 +18,7 @@ from svib.models.backbones.plain import StandardBackbone
 from svib.numerics.invariance import whole_blocks
 lazy from svib.models.backbones.sentences import with_pooling
 
-USUAL = {"image": "timm/resnet18.a1_in1k", "text": "distilbert/distilbert-base-uncased"}
+USUAL = {"image": "timm/resnet18.a1_in1k", "text": "sentence-transformers/all-MiniLM-L6-v2"}
 SAMPLE, TRIED = 1000, 4
 WHOLE_SHARE = 0.95
 # Word attacks cost the square of a text's length.

@@ -23,12 +23,14 @@ from svib.pipeline.scaffold.model import Fitted
 from svib.pipeline.scaffold.template import default_params
 
 # Floating-point operations for the search for the nearest mistakes, and for the paper's attacks.
-SEARCH_BUDGET, PAPER_BUDGET = {"cpu": 5e13, "cuda": 4e15}, {"cpu": 4e12, "cuda": 5e14}
+SEARCH_BUDGET, PAPER_BUDGET = {"cpu": 7.5e13, "cuda": 4e15}, {"cpu": 4e12, "cuda": 5e14}
 # What a pass costs beside its arithmetic, as operations.
 OVERHEAD = {"cpu": 2e7, "cuda": 2e9}
-FEWEST, MOST = 4, 200
-# With fewer searched examples, selection takes fewer seeds, and a text fewer candidates.
-TIGHT, TIGHT_SEEDS, TIGHT_CANDIDATES = 100, [0, 1], 12
+FEWEST, MOST, OVERDRAFT = 2, 200, 4
+# With fewer searched examples, selection takes fewer seeds.
+TIGHT, TIGHT_SEEDS = 100, [0, 1]
+# For a model that could not afford the smallest study otherwise. The audit shows what it costs.
+TIGHT_CANDIDATES = 12
 # A seed gets more examples only once there can be so many seeds.
 SEEDS_FIRST = 16
 TRAINING_STEPS = 1000
@@ -117,9 +119,10 @@ def _search(
 
     if affordable() < TIGHT:
         grid = grid | {"seeds": TIGHT_SEEDS}
-        keys |= {"candidates": TIGHT_CANDIDATES} if test.is_text else {}
-    most, fewest = min(int(usual.examples), len(splits["val"]), len(test)), 2
-    examples = int(min(most, max(fewest, affordable() // SEEDS_FIRST)))
+    if test.is_text and affordable() < FEWEST * FEWEST_AT_A_LOOK:
+        keys["candidates"] = TIGHT_CANDIDATES
+    most = min(int(usual.examples), len(splits["val"]), len(test))
+    examples = int(min(most, max(FEWEST, affordable() // SEEDS_FIRST)))
     seeds = int(np.clip(affordable() // examples, FEWEST_AT_A_LOOK, Comparisons().seeds))
     return grid, {"kind": "distance", **keys, "examples": examples}, seeds
 
@@ -140,8 +143,10 @@ def _papers_attacks(
     passes = PAPER_BUDGET[device] / len(kinds) / (model.operations + OVERHEAD[device])
     heads, attacks = 4 * Comparisons(seeds=seeds).looks[0], {}
     for kind, (keys, shared, own) in kinds.items():
-        count = int(np.clip(passes / (shared + heads * own) // 2 * 2, FEWEST, MOST))
-        attacks[kind] = keys | {"examples": min(count, len(test)), "heads": "selected"}
+        # The first runs in any case, and another only within several times its budget.
+        if (count := passes / (shared + heads * own)) >= FEWEST / OVERDRAFT or not attacks:
+            examples = min(int(np.clip(count // 2 * 2, FEWEST, MOST)), len(test))
+            attacks[kind] = keys | {"examples": examples, "heads": "selected"}
     return attacks
 
 
