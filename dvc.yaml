@@ -223,6 +223,7 @@ stages:
       - src/svib/evaluation/selection.py
       - src/svib/evaluation/sentences.py
       - src/svib/evaluation/significance.py
+      - src/svib/evaluation/withholding.py
       - src/svib/models
       - src/svib/numerics
       - src/svib/objectives
@@ -287,6 +288,7 @@ stages:
       - src/svib/evaluation/significance.py
       - src/svib/evaluation/tables.py
       - src/svib/evaluation/verdict.py
+      - src/svib/evaluation/withholding.py
       - src/svib/objectives/__init__.py
       - src/svib/objectives/base.py
       - src/svib/objectives/confidence_penalty.py

@@ -16,8 +16,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from svib.attacks.budgets import ORDERS
 from svib.attacks.distance.attack import Distance
 from svib.attacks.distance.changes import ALPHABET
+from svib.attacks.distance.judge import Wanted, judged
 from svib.attacks.distance.minimum_norm import passes
 from svib.attacks.in_memory import evaluate
 from svib.attacks.text.deepwordbug import DeepWordBug
@@ -29,10 +31,11 @@ from svib.evaluation.selection import under_test
 from svib.models.backbones.base import raw_inputs
 from svib.models.backbones.stored import load_backbone
 from svib.models.classifier import Classifiers
+from svib.models.sampling import expected
 from svib.models.stored import load_head
 from svib.numerics.devices import open_device
 
-FMN_STEPS = {"linf": [0.3, 0.1, 0.05], "l2": [0.1, 0.05, 0.02]}
+FMN_STEPS = {"linf": [0.1, 0.05], "l2": [0.1, 0.05]}
 MOST_CHANGES, SHORT_CHARACTERS, FIRST_EDITS = 30, 48, 60
 
 
@@ -57,6 +60,19 @@ def rows_of(split, examples):
     return split[pd.Index(split.ids).get_indexer(examples)]
 
 
+class Logits(torch.nn.Module):
+    """Of the head that goes with the nearest clean image, so that a peer's batch has many heads."""
+
+    def __init__(self, classifiers, clean, heads):
+        super().__init__()
+        self.classifiers, self.clean, self.heads = classifiers, clean.flatten(1), heads
+
+    def forward(self, pixels):
+        rows = torch.cdist(pixels.detach().flatten(1), self.clean).argmin(1).cpu()
+        features = self.classifiers.backbone(pixels.flatten(1).view(pixels.shape))
+        return expected(self.classifiers.logits(features, self.heads[rows]))
+
+
 def apgd(paths, test, pairs, epsilon):
     from pyautoattack.autopgd_base import APGDAttack, APGDAttack_targeted
 
@@ -67,12 +83,10 @@ def apgd(paths, test, pairs, epsilon):
     robust = records[(records["clean_prediction"] == records["label"]) & ~is_near]
     classifiers, taken = on_backbone(paths, robust["head"].unique()), 0
     options = {"n_iter": 100, "eps": epsilon, "seed": 0, "device": classifiers.backbone.device}
-    for head, rows in robust.groupby("head"):
-        model, part = (
-            classifiers.classifier(classifiers.names.index(head)),
-            rows_of(test, rows["example"]),
-        )
+    for _, rows in robust.groupby(robust.groupby("example").cumcount()):
+        part, heads = rows_of(test, rows["example"]), rows["head"].map(classifiers.names.index)
         x, y = (t.to(options["device"]) for t in (raw_inputs(part), torch.tensor(part.labels)))
+        model = Logits(classifiers, x, torch.tensor(heads.to_numpy()))
         targeted = APGDAttack_targeted(model, n_target_classes=classifiers.classes - 1, **options)
         for attack in (APGDAttack(model, loss="ce", **options), targeted):
             if len(x):
@@ -85,40 +99,29 @@ def apgd(paths, test, pairs, epsilon):
 
 
 def fmn(paths, test, pairs, epsilon):
+    """The objectives take turns on the examples."""
     import foolbox
 
-    classifiers = one_of_each(paths)
-    examples, device = test[: pairs // len(classifiers)].loaded(), classifiers.backbone.device
-    for norm, peer in (
-        ("linf", foolbox.attacks.LInfFMNAttack),
-        ("l2", foolbox.attacks.L2FMNAttack),
-    ):
-        attack = Distance(norm=norm, examples="all")
-        ours, steps = (
-            distances(attack, classifiers, examples),
-            math.ceil(passes(attack.steps, attack.targets, False)),
-        )
-        print(f"{norm}, {len(ours)} pairs, {steps} passes: ours {ours.mean():.5f}", flush=True)
+    classifiers, examples = one_of_each(paths), test[:pairs].loaded()
+    heads, device = torch.arange(len(examples)) % len(classifiers), classifiers.backbone.device
+    wanted = [Wanted(classifiers.names[head], row) for row, head in enumerate(heads)]
+    x, y = raw_inputs(examples).to(device), torch.tensor(examples.labels, device=device)
+    model = foolbox.PyTorchModel(Logits(classifiers, x, heads).eval(), (0, 1), device)
+    peers = {"linf": foolbox.attacks.LInfFMNAttack, "l2": foolbox.attacks.L2FMNAttack}
+    for norm, peer in peers.items():
+        attack = Distance(norm=norm)
+        results = dict(judged(norm, attack, classifiers, examples, wanted))
+        ours = np.array([results[row]["distance"][0] for row in range(len(wanted))])
+        assert all(results[row]["prediction"] != label for row, label in enumerate(examples.labels))
+        right, steps = ~np.isnan(ours), math.ceil(passes(attack.steps, attack.targets, False))
+        print(f"{norm}, {right.sum()} pairs, {steps} passes: ours {ours[right].mean():.5f}")
         for size in FMN_STEPS[norm]:
-            found = []
-            for head, rows in ours.reset_index().groupby("head"):
-                model, part = (
-                    classifiers.classifier(classifiers.names.index(head)),
-                    rows_of(examples, rows["example"]),
-                )
-                x, y = raw_inputs(part).to(device), torch.tensor(part.labels, device=device)
-                search = peer(steps=steps, max_stepsize=size)
-                _, moved, fooled = search(
-                    foolbox.PyTorchModel(model, (0, 1), device), x, y, epsilons=None
-                )
-                lengths = (moved - x).flatten(1).norm(math.inf if norm == "linf" else 2, dim=1)
-                found.append(pd.Series(lengths.where(fooled, math.inf).tolist(), rows.index))
-            theirs = pd.concat(found).sort_index().to_numpy()
-            both = np.isfinite(theirs)
-            ratio = theirs[both].mean() / ours[both].mean()
+            _, moved, fooled = peer(steps=steps, max_stepsize=size)(model, x, y, epsilons=None)
+            theirs = (moved - x).flatten(1).norm(ORDERS[norm], dim=1).cpu().numpy()
+            both = right & fooled.cpu().numpy()
+            ratio, failures = theirs[both].mean() / ours[both].mean(), (right & ~both).sum()
             print(
-                f"  Foolbox at step {size}: {ratio:.3f} times ours, and {(~both).sum()} failures",
-                flush=True,
+                f"  Foolbox at step {size}: {ratio:.3f} times ours, {failures} failures", flush=True
             )
 
 

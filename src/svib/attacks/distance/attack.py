@@ -57,8 +57,8 @@ class Distance(ImageAttack):
     heads: Literal["all", "selected"] = "selected"
     norm: Literal["linf", "l2", "edits", "synonyms"] = "linf"
     cap: Annotated[float | Literal["auto"], BeforeValidator(_cap)] = "auto"
-    steps: Count = 40
-    targets: Count = 5
+    steps: Count = 70
+    targets: Count = 7
     candidates: Count = 40
     second_method: bool = False
 
@@ -72,12 +72,12 @@ class Distance(ImageAttack):
 
     def quick(self) -> Self:
         """For ranking settings, whose winner is then searched in full on other seeds."""
-        fewer = {"steps": -(-self.steps // 3), "candidates": -(-self.candidates // 3)}
+        fewer = {"steps": -(-self.steps // 5), "candidates": -(-self.candidates // 3)}
         return self.model_copy(update=fewer | {"targets": 1, "second_method": False})
 
     def thorough(self) -> Self:
         """For the audit."""
-        more = {"steps": 2 * self.steps, "targets": 2 * self.targets}
+        more = {"steps": 3 * self.steps, "targets": 2 * self.targets}
         return self.model_copy(
             update=more | {"candidates": 3 * self.candidates, "second_method": True}
         )

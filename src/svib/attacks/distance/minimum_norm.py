@@ -7,7 +7,7 @@ Only ratios of logits enter, so their scale and shift change nothing.
 import math
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,11 +17,7 @@ from svib.attacks.image.ball import unit
 from svib.attacks.image.losses import lead_of, log_odds_against, margin
 from svib.models.sampling import expected
 
-# By norm. A step's length is a share of the radius, at the start and at the end.
-MOMENTUM = {"linf": 0.8, "l2": 0.5}
-TRIAL_SHARES = {"linf": (0.35, 0.2), "l2": (0.7, 0.4)}
-SHARES = {"linf": (0.45, 0.02), "l2": (0.7, 0.02)}
-TRIAL_STEPS = 3
+TRIAL_STEPS = 5
 # The radius moves by at most this share of a step, and by this power of the secant's proposal.
 MOST_CHANGE, DAMPING = 0.5, 0.5
 # The classes with the highest logits, of which the nearest are tried.
@@ -29,6 +25,23 @@ RIVALS = 10
 
 Aim = Callable[[Tensor], Tensor]
 """What a walk raises, from logits. It passes zero where the head goes wrong."""
+
+
+class Schedule(NamedTuple):
+    """A step's length is a share of the radius, which falls from `first` to `last`."""
+
+    momentum: float
+    first: float
+    last: float
+
+    def share(self, done: float) -> float:
+        return self.last + (self.first - self.last) * (1 + math.cos(math.pi * done)) / 2
+
+
+# By norm. Momentum gets a trial far in few steps, and less of it ends nearer.
+TRIAL = {"linf": Schedule(0.8, 0.35, 0.2), "l2": Schedule(0.5, 0.7, 0.4)}
+SEARCH = {"linf": Schedule(0.2, 0.6, 0.005), "l2": Schedule(0.5, 0.7, 0.02)}
+RESTART = Schedule(0.2, 2, 0)
 
 
 class Walk(NamedTuple):
@@ -58,8 +71,8 @@ def nearest_mistakes(
     logits, features, leads = logits.detach(), features.detach(), []  # Frees the graph.
     walks = [_start(rays, cap, logits, *pair) for pair in zip(rivals, slopes, strict=True)]
     if len(walks) > 1:
-        walks = [_descend(rays, cap, logits, walk, TRIAL_STEPS, TRIAL_SHARES) for walk in walks]
-    walk = _descend(rays, cap, logits, reduce(_more_promising, walks), steps, SHARES)
+        walks = [_descend(rays, cap, logits, walk, TRIAL_STEPS, TRIAL[rays.norm]) for walk in walks]
+    walk = _descend(rays, cap, logits, reduce(_more_promising, walks), steps, SEARCH[rays.norm])
     best = rays.boundary(where(walk.found.isfinite(), walk.best, walk.pixels), cap)
     if second_method:
         best = _from_random_start(rays, best, steps // 2)
@@ -100,14 +113,14 @@ def _start(rays: Rays, cap: Tensor, logits: Tensor, target: Tensor, slope: Tenso
 
 
 def _descend(
-    rays: Rays, cap: Tensor, clean: Tensor, walk: Walk, steps: int, shares: dict[str, Any]
+    rays: Rays, cap: Tensor, clean: Tensor, walk: Walk, steps: int, schedule: Schedule
 ) -> Walk:
     """`clean` are the logits of the clean images."""
     pixels, radius, velocity, target, estimate, best, found = walk
     aim = partial(lead_of, classes=target, labels=rays.labels)
     gap = -aim(clean)
     for step in range(steps):
-        share = _cosine(shares[rays.norm], step / steps)
+        share = schedule.share(step / steps)
         logits, gradient = _ascent(rays, pixels, aim)
         size = rays.size(pixels)
         nearer = (margin(logits, rays.labels) > rays.slack) & (size < found)
@@ -117,7 +130,7 @@ def _descend(
         estimate = estimate.minimum(found).minimum(size * longer.clamp(min=1))
         most = 1 + MOST_CHANGE * share
         radius = cap.minimum(radius * longer.pow(DAMPING).clamp(1 / most, most))
-        velocity = MOMENTUM[rays.norm] * velocity + unit(gradient)
+        velocity = schedule.momentum * velocity + unit(gradient)
         moved = rays.scaled(pixels, radius)
         pixels = rays.ball(radius).step(moved, _free(moved, velocity), share, rays.clean)
     return Walk(pixels, radius, velocity, target, estimate, best, found)
@@ -140,8 +153,8 @@ def _from_random_start(rays: Rays, known: Tensor, steps: int) -> Tensor:
         logits, gradient = _ascent(rays, pixels, partial(log_odds_against, labels=rays.labels))
         higher = (lead := margin(logits, rays.labels)) > highest
         best, highest = where(higher, pixels, best), torch.where(higher, lead, highest)
-        velocity = MOMENTUM[rays.norm] * velocity + unit(gradient)
-        share = _cosine((2.0, 0.0), step / steps)
+        velocity = RESTART.momentum * velocity + unit(gradient)
+        share = RESTART.share(step / steps)
         pixels = ball.step(pixels, _free(pixels, velocity), share, rays.clean)
     return where(highest > rays.slack, rays.boundary(best, radius), known)
 
@@ -157,7 +170,3 @@ def _free(pixels: Tensor, direction: Tensor) -> Tensor:
     if pixels.ndim == 2:
         return direction
     return direction * torch.where(direction > 0, pixels < 1, pixels > 0)
-
-
-def _cosine(ends: tuple[float, float], done: float) -> float:
-    return ends[1] + (ends[0] - ends[1]) * (1 + math.cos(math.pi * done)) / 2
