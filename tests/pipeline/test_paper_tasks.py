@@ -27,7 +27,16 @@ pytestmark = pytest.mark.usefixtures("warm")
 
 TASKS = ["imagenet", "imdb", "mnist"]
 GRID = {"seeds": [0], "vceb": {"rho": [2]}, "svib": {"beta": [0.01], "lambda": [1]}}
-FIGURES = ["accuracy", "curves", "frontier", "information", "latents", "sweep", "training"]
+FIGURES = [
+    "accuracy",
+    "curves",
+    "findings",
+    "frontier",
+    "information",
+    "latents",
+    "sweep",
+    "training",
+]
 
 
 @pytest.fixture(scope="module")
