@@ -52,7 +52,7 @@ class Survey:
     def examples_for_cap(self, heads: int) -> int:
         usual = math.inf if self.attack.examples == "all" else self.attack.examples
         wanted = np.clip(TIMES_FOR_CAP * usual, FEWEST_FOR_CAP / heads, MOST_FOR_CAP / heads)
-        return math.ceil(wanted)
+        return math.ceil(float(wanted))
 
     def on_validation(self, heads: pd.DataFrame) -> pd.DataFrame:
         wanted = self.wanted(heads, "val")

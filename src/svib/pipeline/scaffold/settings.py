@@ -141,7 +141,7 @@ def _papers_attacks(
         least = _least_epsilon(splits["train"], model)
         kinds = {"fgs": ({"epsilon": [least, 4 * least], "keep": 2}, 1, 3)}
     passes = PAPER_BUDGET[device] / len(kinds) / (model.operations + OVERHEAD[device])
-    heads, attacks = 4 * Comparisons(seeds=seeds).looks[0], {}
+    heads, attacks = 4 * Comparisons(seeds=seeds).looks[0], dict[str, dict[str, Any]]()
     for kind, (keys, shared, own) in kinds.items():
         # The first runs in any case, and another only within several times its budget.
         if (count := passes / (shared + heads * own)) >= FEWEST / OVERDRAFT or not attacks:
