@@ -35,7 +35,7 @@ from svib.models.sampling import expected
 from svib.models.stored import load_head
 from svib.numerics.devices import open_device
 
-FMN_STEPS = {"linf": [0.1, 0.05], "l2": [0.1, 0.05]}
+FMN_STEPS = {"linf": [0.3, 0.1, 0.05], "l2": [0.1, 0.05, 0.015]}
 MOST_CHANGES, SHORT_CHARACTERS, FIRST_EDITS = 30, 48, 60
 
 
